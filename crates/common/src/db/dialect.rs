@@ -1,0 +1,157 @@
+//! All that differs between SQLite and PostgreSQL: the clock, row locks, bulk binding and notification.
+
+use sqlx::{
+    Arguments,
+    error::DatabaseError,
+    postgres::{PgArguments, PgDatabaseError, PgListener},
+    sqlite::SqliteArguments,
+};
+
+use super::{Db, Pools, Query, Tx, Value, query::Table, sql};
+use crate::{Error, Result};
+
+/// Every query here is meant to follow an index. Left free, the planner picks scans while the tables are empty and
+/// keeps those plans as they fill. The timeout frees the locks of a replica that froze inside a transaction.
+pub(super) const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; \
+    SET enable_mergejoin = off; SET enable_bitmapscan = off; SET jit = off; SET client_min_messages = warning; \
+    SET idle_in_transaction_session_timeout = '5s'";
+
+const SQLITE_WORDS: [(&str, &str); 3] =
+    [("{now}", "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"), ("{for_update}", ""), ("{skip_locked}", "")];
+
+const POSTGRES_WORDS: [(&str, &str); 3] = [
+    ("{now}", "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)"),
+    ("{for_update}", "FOR UPDATE"),
+    ("{skip_locked}", "FOR UPDATE SKIP LOCKED"),
+];
+
+const SQLITE_BATCH_ROWS: usize = 64;
+
+fn translate(text: &str, words: [(&str, &str); 3]) -> String {
+    if !text.contains('{') {
+        return text.to_owned();
+    }
+    words.iter().fold(text.to_owned(), |text, (word, meaning)| text.replace(word, meaning))
+}
+
+macro_rules! add {
+    ($arguments:expr, $value:expr) => {
+        match $value {
+            Value::Text(value) => $arguments.add(value),
+            Value::Int(value) => $arguments.add(value),
+            Value::Real(value) => $arguments.add(value),
+            Value::Bool(value) => $arguments.add(value),
+            Value::Blob(value) => $arguments.add(value),
+        }
+        .map_err(Error::internal)?
+    };
+}
+
+/// A batch is one array for each column.
+pub(super) fn postgres(query: Query) -> Result<(String, PgArguments)> {
+    let mut text = translate(&query.text, POSTGRES_WORDS);
+    let mut arguments = PgArguments::default();
+    for value in query.parameters {
+        add!(arguments, value);
+    }
+    if let Some(Table { columns, mut rows }) = query.table {
+        let mut arrays = Vec::new();
+        for column in 0..rows[0].len() {
+            macro_rules! array {
+                ($variant:path) => {{
+                    let cell =
+                        |row: &mut Vec<Value>| if let $variant(value) = &mut row[column] { value.take() } else { None };
+                    arguments.add(rows.iter_mut().map(cell).collect::<Vec<_>>())
+                }};
+            }
+            match rows[0][column] {
+                Value::Text(_) => array!(Value::Text),
+                Value::Int(_) => array!(Value::Int),
+                Value::Real(_) => array!(Value::Real),
+                Value::Bool(_) => array!(Value::Bool),
+                Value::Blob(_) => array!(Value::Blob),
+            }
+            .map_err(Error::internal)?;
+            arrays.push(format!("${}", arguments.len()));
+        }
+        text = format!("WITH batch ({columns}) AS (SELECT * FROM unnest({})) {text}", arrays.join(", "));
+    }
+    Ok((text, arguments))
+}
+
+/// A batch is a VALUES list, padded with NULL rows to a power of two so that few statements need preparing.
+pub(super) fn sqlite(query: Query) -> Result<Vec<(String, SqliteArguments)>> {
+    let text = translate(&query.text, SQLITE_WORDS);
+    let statement = |text: String, cells: &mut dyn Iterator<Item = Value>| -> Result<_> {
+        let mut arguments = SqliteArguments::default();
+        for value in cells {
+            add!(arguments, value);
+        }
+        Ok((text, arguments))
+    };
+    let Some(Table { columns, rows }) = query.table else {
+        return Ok(vec![statement(text, &mut query.parameters.into_iter())?]);
+    };
+    let (width, mut left) = (rows[0].len(), rows.len());
+    let mut cells = rows.into_iter().flatten();
+    let row = format!("({})", vec!["?"; width].join(","));
+    let mut statements = Vec::new();
+    while left > 0 {
+        let count = left.min(SQLITE_BATCH_ROWS);
+        let padded = count.next_power_of_two();
+        left -= count;
+        // The batch's anonymous parameters come first, so the query's own numbers move up.
+        let mut body = text.clone();
+        for number in (1..=query.parameters.len()).rev() {
+            body = body.replace(&format!("${number}"), &format!("?{}", padded * width + number));
+        }
+        let values = vec![row.as_str(); padded].join(",");
+        let padding = std::iter::repeat_n(Value::Int(None), (padded - count) * width);
+        statements.push(statement(
+            format!("WITH batch ({columns}) AS (SELECT * FROM (VALUES {values}) WHERE column1 IS NOT NULL) {body}"),
+            &mut cells.by_ref().take(count * width).chain(padding).chain(query.parameters.iter().cloned()),
+        )?);
+    }
+    Ok(statements)
+}
+
+/// Whether a refusal is about the database's condition and not about the statement.
+pub(super) fn is_passing(refusal: &dyn DatabaseError) -> bool {
+    let code = refusal.code().unwrap_or_default();
+    if refusal.try_downcast_ref::<PgDatabaseError>().is_some() {
+        // Connection, transaction state, rollback, resources, shutdown and system errors.
+        return ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.starts_with(class));
+    }
+    // BUSY, LOCKED, NOMEM, IOERR, FULL and CANTOPEN.
+    code.parse::<u32>().is_ok_and(|code| [5, 6, 7, 10, 13, 14].contains(&(code & 0xff)))
+}
+
+impl Tx {
+    /// Tells every listener once this commits. The payload is under 8,000 bytes. SQLite has nobody else to tell.
+    pub async fn notify(&mut self, channel: &'static str, payload: String) -> Result<()> {
+        if matches!(self.0, super::Transactions::Postgres(_)) {
+            sql("SELECT pg_notify($1, $2)").bind(channel).bind(payload).execute(self).await?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Listener(Option<PgListener>);
+
+impl Db {
+    pub async fn listen(&self, channel: &str) -> Result<Listener> {
+        let Pools::Postgres(pool) = &self.0 else { return Ok(Listener(None)) };
+        let mut listener = PgListener::connect_with(pool).await?;
+        listener.listen(channel).await?;
+        Ok(Listener(Some(listener)))
+    }
+}
+
+impl Listener {
+    /// The next payload. After an error, notifications may have been missed: listen again, then look.
+    pub async fn next(&mut self) -> Result<String> {
+        let Some(listener) = &mut self.0 else { return std::future::pending().await };
+        let lost = || Error::Unavailable("the connection to the database was lost".into());
+        Ok(listener.try_recv().await?.ok_or_else(lost)?.payload().to_owned())
+    }
+}

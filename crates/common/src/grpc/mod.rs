@@ -1,0 +1,9 @@
+//! Serving and reaching a gRPC port: health, reflection, credentials and TLS.
+
+mod connect;
+mod gate;
+mod server;
+
+pub use connect::channel;
+pub use gate::{Gate, admitted, bearer};
+pub use server::{Port, Tls, serve};

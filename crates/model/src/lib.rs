@@ -1,0 +1,5 @@
+//! Legwork's model providers.
+
+mod conversation;
+
+pub use conversation::*;

@@ -1,0 +1,1 @@
+//! Legwork's outbound rule and channel senders.

@@ -1,0 +1,1 @@
+//! Legwork's task file and schedule parsers.

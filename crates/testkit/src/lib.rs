@@ -1,0 +1,1 @@
+//! Scripted servers and process helpers for testing Legwork.

@@ -1,0 +1,1 @@
+//! The tools that Legwork's agents call.
