@@ -5,6 +5,7 @@ pub mod json;
 pub mod time;
 
 /// `legwork.task.v1`
+#[allow(clippy::module_inception, reason = "prost names a module after each message")]
 pub mod task {
     tonic::include_proto!("legwork.task.v1");
 
@@ -17,6 +18,7 @@ pub mod task {
 }
 
 /// `legwork.memory.v1`
+#[allow(clippy::module_inception, reason = "prost names a module after each message")]
 pub mod memory {
     tonic::include_proto!("legwork.memory.v1");
 }
