@@ -1,0 +1,141 @@
+//! One attempt to send a message to a channel. Retrying is the caller's job.
+
+mod chat;
+mod webhook;
+
+use std::time::Duration;
+
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use legwork_common::text;
+use reqwest::{Response, StatusCode, header};
+use serde::{Deserialize, Serialize};
+pub use webhook::new_secret;
+
+use crate::{Outbound, describe, read_body, refusal};
+
+const TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Webhook,
+    Slack,
+    Discord,
+}
+
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub url: &'a str,
+    pub format: Format,
+    pub secret: &'a str,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message {
+    /// Such as `run.succeeded`.
+    pub kind: String,
+    pub time: Timestamp,
+    /// A chat message's first line.
+    pub headline: String,
+    /// A chat message's body, as Markdown.
+    pub text: String,
+    /// A webhook's `data`.
+    pub data: serde_json::Value,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SendError {
+    /// Never holds the URL's path, which for a chat webhook is a credential.
+    pub message: String,
+    /// Trying again cannot help.
+    pub permanent: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl SendError {
+    fn permanent(message: impl Into<String>) -> Self {
+        Self { message: message.into(), permanent: true, retry_after: None }
+    }
+}
+
+pub async fn send(
+    outbound: &Outbound,
+    target: Target<'_>,
+    delivery_id: &str,
+    message: &Message,
+) -> Result<(), SendError> {
+    let url = outbound.check_url(target.url).map_err(|problem| SendError::permanent(format!("the URL {problem}")))?;
+    let request = outbound.client.post(url).timeout(TIMEOUT);
+    let request = match target.format {
+        Format::Webhook => webhook::signed(request, target.secret, delivery_id, message)?,
+        Format::Slack => request.json(&chat::slack(message)),
+        // Without `wait`, Discord reports success also for a message that it then drops.
+        Format::Discord => request.query(&[("wait", "true")]).json(&chat::discord(message)),
+    };
+    match request.send().await {
+        Ok(response) if response.status().is_success() => Ok(()),
+        Ok(response) => Err(rejection(target.format, response).await),
+        Err(error) => {
+            Err(SendError { permanent: refusal(&error).is_some(), message: describe(error), retry_after: None })
+        }
+    }
+}
+
+async fn rejection(format: Format, response: Response) -> SendError {
+    let status = response.status();
+    let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let retry_after = retry_after.and_then(|value| wait_for(value, Timestamp::now()));
+    let mut message = format!("the receiver answered {status}");
+    if status.is_redirection() {
+        message.push_str("; redirects are not followed, so give the channel the final URL");
+    } else if let Some(reason) = chat_reason(format, response).await {
+        message.push_str(&format!(" ({reason})"));
+    }
+    SendError { message, permanent: is_permanent(format, status), retry_after }
+}
+
+/// Slack answers with a code such as `channel_is_archived`, Discord with a `message`. Other bodies may echo the URL.
+async fn chat_reason(format: Format, response: Response) -> Option<String> {
+    let (body, _) = read_body(response, 4_096).await.ok()?;
+    let reason = match format {
+        Format::Webhook => return None,
+        Format::Slack => String::from_utf8(body).ok()?,
+        Format::Discord => serde_json::from_slice::<serde_json::Value>(&body).ok()?["message"].as_str()?.to_owned(),
+    };
+    let plain = !reason.is_empty() && reason.chars().all(|c| c.is_ascii_alphabetic() || " _.".contains(c));
+    plain.then(|| text::shorten(&reason, 100).into_owned())
+}
+
+/// Standard Webhooks retries every failure but 410, since a receiver in mid-deployment answers anything. Slack and
+/// Discord mean their 4xx, and Discord bans senders that repeat them.
+fn is_permanent(format: Format, status: StatusCode) -> bool {
+    match format {
+        Format::Webhook => status == StatusCode::GONE,
+        Format::Slack | Format::Discord => !status.is_server_error() && !matches!(status.as_u16(), 408 | 425 | 429),
+    }
+}
+
+/// `Retry-After` holds seconds, which Discord gives with a fraction, or a date.
+fn wait_for(retry_after: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match retry_after.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => DateTimeParser::new().parse_timestamp(retry_after).ok()?.duration_since(now).try_into().ok()?,
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
+        let now = "2027-01-02T08:00:00Z".parse().unwrap();
+        let millis = |value| wait_for(value, now).map(|wait| wait.as_millis());
+        assert_eq!(millis("1.5"), Some(1_500));
+        assert_eq!(millis("Sat, 02 Jan 2027 08:02:00 GMT"), Some(120_000));
+        assert_eq!(millis("99999999"), Some(3_600_000));
+        assert_eq!(["-1", "NaN", "soon", "Sat, 02 Jan 2027 07:00:00 GMT"].map(millis), [None; 4]);
+    }
+}
