@@ -21,7 +21,10 @@ const MAX_DEPTH: usize = 200;
 const MAX_NODES: usize = 200_000;
 /// Of nodes and lines of text, each counted once for every level above it.
 const MAX_WEIGHT: usize = 8_000_000;
+/// The parser repeats an unclosed tag, attributes and all, in every later paragraph.
+const MAX_ATTRIBUTE_BYTES: usize = 16 << 20;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(15);
+const MAX_LINKS: usize = 20_000;
 const MAX_LINK_BYTES: usize = 2_000;
 const PIECE_CHARS: usize = 1_024;
 const TOO_COMPLEX: &str = "the page's HTML is too deeply nested or has too many elements";
@@ -63,10 +66,11 @@ fn parse(mut html: &str) -> Option<Document> {
 }
 
 fn is_tame(root: NodeRef) -> bool {
-    let (mut pending, mut weight) = (vec![(root, 1)], 0);
+    let (mut pending, mut weight, mut attribute_bytes) = (vec![(root, 1)], 0, 0);
     while let Some((node, depth)) = pending.pop() {
         weight += depth * if node.is_text() { node.text().lines().count() } else { 1 };
-        if depth > MAX_DEPTH || weight > MAX_WEIGHT {
+        attribute_bytes += node.attrs().iter().map(|given| given.name.local.len() + given.value.len()).sum::<usize>();
+        if depth > MAX_DEPTH || weight > MAX_WEIGHT || attribute_bytes > MAX_ATTRIBUTE_BYTES {
             return false;
         }
         pending.extend(node.children_it(false).map(|child| (child, depth + 1)));
@@ -78,8 +82,8 @@ fn is_tame(root: NodeRef) -> bool {
 fn resolve_links(document: &Document, url: &Url) {
     let short = |url: &Url| url.as_str().len() <= MAX_LINK_BYTES;
     let base = document.base_uri().and_then(|base| url.join(&base).ok()).filter(short);
-    for link in document.select("a[href]").nodes() {
-        let href = link.attr("href").filter(|href| !href.starts_with('#'));
+    for (index, link) in document.select("a[href]").nodes().iter().enumerate() {
+        let href = link.attr("href").filter(|href| index < MAX_LINKS && !href.starts_with('#'));
         let target = href.and_then(|href| base.as_ref().unwrap_or(url).join(&href).ok()).filter(short);
         link.remove_attrs(&["href", "title"]);
         if let Some(target) = target.filter(|target| matches!(target.scheme(), "http" | "https")) {
@@ -105,8 +109,8 @@ fn table_part(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResul
     let content = handlers.walk_children(element.node, element.context).content;
     let markdown = match element.tag {
         "table" => format!("\n\n{}\n\n", content.trim()),
-        "tr" => format!("| {}\n", content.trim()),
-        "th" | "td" => format!("{} | ", content.split_whitespace().collect::<Vec<_>>().join(" ")),
+        "tr" => format!("{} |\n", content.trim()),
+        "th" | "td" => format!(" | {}", content.split_whitespace().collect::<Vec<_>>().join(" ")),
         _ => content,
     };
     Some(markdown.into())
