@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::Message;
+use super::{Message, mrkdwn};
 
 /// Slack drops what is beyond this, without a word.
 const SLACK_LIMIT: usize = 40_000;
@@ -15,19 +15,22 @@ const CUT_NOTE: &str = "…\n\n(Cut to fit this channel. The run has the whole t
 
 pub fn slack(message: &Message) -> Value {
     // With these three escaped, no `<!channel>`, `<@user>` or disguised link can form.
-    let escaped = compose(message, "*").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = compose(&message.headline, "*", &mrkdwn::from_markdown(&message.text))
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     json!({ "text": fit(escaped, SLACK_LIMIT), "link_names": false, "unfurl_links": false, "unfurl_media": false })
 }
 
 pub fn discord(message: &Message) -> Value {
-    let content = fit(compose(message, "**"), DISCORD_LIMIT);
+    let content = fit(compose(&message.headline, "**", &message.text), DISCORD_LIMIT);
     json!({ "content": content, "allowed_mentions": { "parse": [] }, "flags": DISCORD_SUPPRESS_EMBEDS })
 }
 
-fn compose(message: &Message, bold: &str) -> String {
-    let headline = message.headline.split_whitespace().collect::<Vec<_>>().join(" ");
+fn compose(headline: &str, bold: &str, body: &str) -> String {
+    let headline = headline.split_whitespace().collect::<Vec<_>>().join(" ");
     let headline = if headline.is_empty() { headline } else { format!("{bold}{headline}{bold}") };
-    let text = format!("{headline}\n\n{}", message.text).trim().to_owned();
+    let text = format!("{headline}\n\n{body}").trim().to_owned();
     // Servers that imitate Slack's webhooks, such as Mattermost, act on these as plain words.
     let words = ["all", "channel", "everyone", "here"];
     words.iter().fold(text, |text, word| text.replace(&format!("@{word}"), &format!("@\u{200b}{word}")))

@@ -1,6 +1,7 @@
 //! One attempt to send a message to a channel. Retrying is the caller's job.
 
 mod chat;
+mod mrkdwn;
 mod webhook;
 
 use std::time::Duration;
