@@ -2,8 +2,10 @@
 
 mod connect;
 mod gate;
+mod pinned;
 mod server;
 
 pub use connect::channel;
 pub use gate::{Gate, admitted, bearer};
+pub use pinned::pinned_channel;
 pub use server::{Port, Tls, serve};
