@@ -10,7 +10,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::site::{Site, Visit};
+use crate::{Delivery, WebhookServer};
 
 const PAGE_SIZE: usize = 2;
 
@@ -31,7 +31,7 @@ struct State {
 }
 
 pub struct McpServer {
-    pub site: Site,
+    pub site: WebhookServer,
     state: watch::Sender<State>,
 }
 
@@ -59,11 +59,11 @@ impl McpServer {
     ) -> Self {
         let state = watch::Sender::<State>::default();
         let script = Arc::new(Script { handshake, tools, call: Box::new(call), state: state.subscribe() });
-        Self { site: Site::start(move |visit| script.clone().answer(visit)).await, state }
+        Self { site: WebhookServer::awaiting(move |delivery| script.clone().answer(delivery)).await, state }
     }
 
     pub fn url(&self) -> String {
-        self.site.url("/mcp")
+        self.site.at("/mcp")
     }
 
     /// Leaves requests for this tool or method unanswered until it is released.
@@ -82,21 +82,26 @@ impl McpServer {
 
     /// The arguments of every call to this tool that has arrived.
     pub fn calls(&self, tool: &str) -> Vec<Value> {
-        requests(&self.site.visits(), tool).map(|request| request["params"]["arguments"].clone()).collect()
+        requests(&self.site.deliveries(), tool).map(|request| request["params"]["arguments"].clone()).collect()
     }
 
     /// How many requests for this tool or method have arrived.
     pub fn count(&self, name: &str) -> usize {
-        requests(&self.site.visits(), name).count()
+        requests(&self.site.deliveries(), name).count()
     }
 
     pub async fn wait_for(&self, name: &str, count: usize) {
-        self.site.wait_until(|visits| requests(visits, name).count() >= count).await;
+        self.site.delivery_where(count - 1, |delivery| subject(&body(delivery)) == name).await;
     }
 }
 
-fn requests(visits: &[Visit], name: &str) -> impl Iterator<Item = Value> {
-    visits.iter().map(Visit::json).filter(move |request| subject(request) == name)
+fn requests(deliveries: &[Delivery], name: &str) -> impl Iterator<Item = Value> {
+    deliveries.iter().map(body).filter(move |request| subject(request) == name)
+}
+
+/// Null for a request without one.
+fn body(delivery: &Delivery) -> Value {
+    serde_json::from_str(&delivery.body).unwrap_or_default()
 }
 
 /// A call's tool, or another request's method.
@@ -114,17 +119,17 @@ struct Script {
 }
 
 impl Script {
-    async fn answer(self: Arc<Self>, visit: Visit) -> Response {
-        let request = visit.json();
+    async fn answer(self: Arc<Self>, delivery: Delivery) -> Response {
+        let request = body(&delivery);
         let (session, down) = match self.state.clone().wait_for(|state| !state.held.contains(subject(&request))).await {
             Ok(state) => (state.session.to_string(), state.down),
             Err(_) => (String::new(), true),
         };
         if down {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
-        } else if visit.method != Method::POST {
+        } else if delivery.method != Method::POST {
             return StatusCode::METHOD_NOT_ALLOWED.into_response();
-        } else if visit.headers.get("mcp-session-id").is_some_and(|given| *given != session) {
+        } else if delivery.headers.get("mcp-session-id").is_some_and(|given| *given != session) {
             return StatusCode::NOT_FOUND.into_response();
         } else if request["id"].is_null() {
             return StatusCode::ACCEPTED.into_response();

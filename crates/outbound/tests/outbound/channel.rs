@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use legwork_outbound::channel::{Format, Message, SendError, Target, new_secret, send};
-use legwork_testkit::site::{Site, Visit};
+use legwork_testkit::{Delivery, WebhookServer};
 use serde_json::json;
 
 use crate::allowing;
@@ -20,23 +20,23 @@ async fn send_to(url: &str, format: Format, secret: &str, text: &str) -> Result<
     send(&allowing("127.0.0.1"), Target { url, format, secret }, "d_1", &message).await
 }
 
-async fn received(format: Format, secret: &str, text: &str) -> Visit {
-    let site = Site::start(async |_| "ok").await;
-    send_to(&site.url("/hook?thread_id=7"), format, secret, text).await.unwrap();
-    site.visits().remove(0)
+async fn received(format: Format, secret: &str, text: &str) -> Delivery {
+    let site = WebhookServer::awaiting(async |_| "ok").await;
+    send_to(&site.at("/hook?thread_id=7"), format, secret, text).await.unwrap();
+    site.deliveries().remove(0)
 }
 
 #[tokio::test]
 async fn a_webhook_is_signed_with_the_time_of_the_attempt() {
     let (secret, before) = (new_secret(), jiff::Timestamp::now().as_second());
-    let visit = received(Format::Webhook, &secret, "固").await;
-    let header = |name: &str| visit.headers[name].to_str().unwrap();
+    let request = received(Format::Webhook, &secret, "固").await;
+    let header = |name| request.header(name);
     let expected = json!({ "type": "run.succeeded", "timestamp": "2020-05-06T07:08:09Z", "data": { "output": "固" } });
-    assert_eq!((visit.json(), header("webhook-id")), (expected, "d_1"));
+    assert_eq!((request.json(), header("webhook-id")), (expected, "d_1"));
     assert!(header("webhook-timestamp").parse::<i64>().unwrap() >= before);
 
     let mut mac = Hmac::<sha2::Sha256>::new_from_slice(&STANDARD.decode(&secret["whsec_".len()..]).unwrap()).unwrap();
-    mac.update(format!("d_1.{}.{}", header("webhook-timestamp"), visit.body).as_bytes());
+    mac.update(format!("d_1.{}.{}", header("webhook-timestamp"), request.body).as_bytes());
     mac.verify_slice(&STANDARD.decode(header("webhook-signature").strip_prefix("v1,").unwrap()).unwrap()).unwrap();
 }
 
@@ -49,7 +49,7 @@ async fn chat_messages_notify_nobody_and_show_no_previews() {
     let discord = received(Format::Discord, "", "<@1> @everyone").await;
     let expected = "**Daily digest**\n\n<@1> @\u{200b}everyone";
     assert_eq!(discord.json(), json!({ "content": expected, "allowed_mentions": { "parse": [] }, "flags": 4 }));
-    assert_eq!([&discord.query["wait"], &discord.query["thread_id"]], ["true", "7"]);
+    assert_eq!(discord.path, "/hook?thread_id=7&wait=true");
 }
 
 #[tokio::test]
@@ -66,8 +66,8 @@ async fn a_long_chat_message_is_cut_to_the_limit_and_says_so() {
 
 #[tokio::test]
 async fn failures_are_sorted_into_passing_and_permanent() {
-    let site = Site::start(async |visit| {
-        let status = StatusCode::from_bytes(visit.query["status"].as_bytes()).unwrap();
+    let site = WebhookServer::awaiting(async |request| {
+        let status = StatusCode::from_bytes(request.query("status").unwrap().as_bytes()).unwrap();
         (status, [("retry-after", "7"), ("location", "/elsewhere")], "no_service")
     })
     .await;
@@ -77,12 +77,12 @@ async fn failures_are_sorted_into_passing_and_permanent() {
             [(Format::Webhook, for_webhooks), (Format::Slack, for_chat), (Format::Discord, for_chat)]
         {
             let error =
-                send_to(&site.url(&format!("/token?status={status}")), format, &new_secret(), "x").await.unwrap_err();
+                send_to(&site.at(&format!("/token?status={status}")), format, &new_secret(), "x").await.unwrap_err();
             assert_eq!((error.permanent, error.retry_after), (permanent, Some(Duration::from_secs(7))), "{error}");
             assert_eq!(error.message.contains("no_service"), format == Format::Slack && status != 307, "{error}");
         }
     }
-    assert!(site.visits().iter().all(|visit| visit.path == "/token"));
+    assert!(site.deliveries().iter().all(|request| request.path.starts_with("/token")));
 }
 
 #[tokio::test]

@@ -1,24 +1,25 @@
 use axum::http::StatusCode;
-use legwork_testkit::site::Site;
+use legwork_testkit::WebhookServer;
 use legwork_tools::Outcome;
 use serde_json::json;
 
 use crate::{Bench, assert_error};
 
 /// A site with one page, which the run knows.
-async fn serve(content_type: &'static str, body: impl Into<Vec<u8>>) -> (Site, Bench) {
+async fn serve(content_type: &'static str, body: impl Into<Vec<u8>>) -> (WebhookServer, Bench) {
     let body = body.into();
-    known(Site::start(move |_| std::future::ready(([("content-type", content_type)], body.clone()))).await).await
+    known(WebhookServer::awaiting(move |_| std::future::ready(([("content-type", content_type)], body.clone()))).await)
+        .await
 }
 
-async fn known(site: Site) -> (Site, Bench) {
+async fn known(site: WebhookServer) -> (WebhookServer, Bench) {
     let mut bench = Bench::new("").await;
-    bench.known_urls.insert(site.url("/docs/page"));
+    bench.known_urls.insert(site.at("/docs/page"));
     (site, bench)
 }
 
-async fn fetch((site, bench): &(Site, Bench), offset: usize) -> Outcome {
-    bench.call("fetch_url", json!({ "url": site.url("/docs/page"), "offset": offset })).await
+async fn fetch((site, bench): &(WebhookServer, Bench), offset: usize) -> Outcome {
+    bench.call("fetch_url", json!({ "url": site.at("/docs/page"), "offset": offset })).await
 }
 
 #[tokio::test]
@@ -33,14 +34,14 @@ async fn an_article_becomes_markdown_without_the_clutter_and_its_links_become_kn
     let outcome = fetch(&page, 0).await;
     assert!(outcome.text.starts_with("# Tides\n\n## Findings\n\nTides rose"), "{}", outcome.text);
     assert!(["track", "Log in", "Cookies", "[#m_", "<"].iter().all(|clutter| !outcome.text.contains(clutter)));
-    assert_eq!(outcome.urls, [page.0.url("/docs/data_(raw)")]);
+    assert_eq!(outcome.urls, [page.0.at("/docs/data_(raw)")]);
 }
 
 #[tokio::test]
 async fn a_page_that_is_no_article_is_read_whole() {
     let html = "<h1>Status</h1><table>\n<tr>\n<th>Service<th>State\n<tr><td><a href=/api>API</a><td><p>down</table>";
     let page = serve("text/html", html).await;
-    let expected = format!("# Status\n\n| Service | State |\n| [API]({}) | down |", page.0.url("/api"));
+    let expected = format!("# Status\n\n| Service | State |\n| [API]({}) | down |", page.0.at("/api"));
     assert_eq!(fetch(&page, 0).await.text, expected);
 }
 
@@ -55,20 +56,20 @@ async fn json_and_text_come_as_they_are() {
 async fn only_a_known_url_is_fetched_and_its_fragment_is_ignored() {
     let (site, bench) = serve("text/plain", "hello").await;
     for path in ["/docs/page?memory=secret", "/docs/page/secret", "/docs/page..", "/"] {
-        assert_error(&bench.call("fetch_url", json!({ "url": site.url(path) })).await, "does not stand in the task");
+        assert_error(&bench.call("fetch_url", json!({ "url": site.at(path) })).await, "does not stand in the task");
     }
-    assert!(site.visits().is_empty());
-    assert_eq!(bench.call("fetch_url", json!({ "url": site.url("/docs/page#secret") })).await.text, "hello");
-    assert!(!format!("{:?}", site.visits()).contains("secret"));
+    assert!(site.deliveries().is_empty());
+    assert_eq!(bench.call("fetch_url", json!({ "url": site.at("/docs/page#secret") })).await.text, "hello");
+    assert!(!format!("{:?}", site.deliveries()).contains("secret"));
 }
 
 #[tokio::test]
 async fn a_known_url_still_follows_the_outbound_rule() {
     let (site, mut bench) = serve("text/plain", "hello").await;
-    let url = site.url("/").replace("127.0.0.1", "localhost");
+    let url = site.at("/").replace("127.0.0.1", "localhost");
     bench.known_urls.insert(url.clone());
     assert_error(&bench.call("fetch_url", json!({ "url": url })).await, "not a public address");
-    assert!(site.visits().is_empty());
+    assert!(site.deliveries().is_empty());
 }
 
 #[tokio::test]
@@ -81,7 +82,7 @@ async fn the_parts_of_a_long_page_add_up_to_it_with_one_download() {
         outcome = fetch(&page, note.rsplit(' ').next().unwrap().trim_end_matches(".]").parse().unwrap()).await;
     }
     assert!(!read.is_empty() && read + &outcome.text == whole);
-    assert_eq!(page.0.visits().len(), 1);
+    assert_eq!(page.0.deliveries().len(), 1);
     assert_error(&fetch(&page, 1 << 20).await, "only 52890 characters");
 }
 
@@ -95,7 +96,7 @@ fn gzip_bomb(groups: usize) -> Vec<u8> {
 #[tokio::test]
 async fn the_size_limit_counts_after_decompression() {
     let headers = [("content-type", "text/plain"), ("content-encoding", "gzip")];
-    let page = known(Site::start(move |_| std::future::ready((headers, gzip_bomb(10_000)))).await).await;
+    let page = known(WebhookServer::awaiting(move |_| std::future::ready((headers, gzip_bomb(10_000)))).await).await;
     assert!(fetch(&page, 0).await.text.contains("of 5242880."));
     assert!(
         fetch(&page, 5_242_870)
@@ -121,12 +122,12 @@ async fn html_that_would_exhaust_the_stack_or_memory_is_refused() {
 async fn what_cannot_be_read_is_an_error_that_says_why() {
     assert_error(&fetch(&serve("application/pdf", "%PDF").await, 0).await, "application/pdf");
     assert_error(&fetch(&serve("text/html", "<script>app()</script>").await, 0).await, "JavaScript");
-    assert_error(&fetch(&known(Site::start(async |_| StatusCode::NOT_FOUND).await).await, 0).await, "404");
+    assert_error(&fetch(&known(WebhookServer::awaiting(async |_| StatusCode::NOT_FOUND).await).await, 0).await, "404");
 }
 
 #[tokio::test]
 #[ignore = "needs 30 seconds"]
 async fn a_server_that_never_answers_times_out() {
-    let page = known(Site::start(|_| std::future::pending::<()>()).await).await;
+    let page = known(WebhookServer::awaiting(|_| std::future::pending::<()>()).await).await;
     assert_error(&fetch(&page, 0).await, "more than 30 s");
 }

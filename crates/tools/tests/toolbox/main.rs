@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use legwork_common::Owner;
 use legwork_outbound::Outbound;
 use legwork_proto::client::Client;
-use legwork_testkit::site::Site;
+use legwork_testkit::WebhookServer;
 use legwork_tools::{Context, Definition, MarketSettings, McpServerSettings, Outcome, Toolbox};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -34,7 +34,7 @@ struct Bench {
 
 impl Bench {
     async fn try_new(config: &str) -> anyhow::Result<Self> {
-        let no_memory = Site::start(async |_| ()).await.url("");
+        let no_memory = WebhookServer::awaiting(async |_| ()).await.at("");
         let memory = Client::new(tonic::transport::Channel::from_shared(no_memory)?.connect_lazy(), "token")?;
         let Settings { market_data, mcp } = toml::from_str(config)?;
         let toolbox = Toolbox::new(memory, Outbound::new(&["127.0.0.1".to_owned()])?, market_data, mcp)?;

@@ -1,10 +1,10 @@
 use axum::{Json, http::StatusCode};
-use legwork_testkit::site::{Site, Visit};
+use legwork_testkit::{Delivery, WebhookServer};
 use serde_json::{Value, json};
 
 use crate::{Bench, assert_error};
 
-async fn coingecko(visit: Visit) -> Json<Value> {
+async fn coingecko(request: Delivery) -> Json<Value> {
     let bitcoin = json!({
         "usd": 67187.34, "usd_market_cap": 1.3e12, "usd_24h_vol": 31260929299.52, "usd_24h_change": -3.637,
         "last_updated_at": 1_711_356_300,
@@ -14,41 +14,41 @@ async fn coingecko(visit: Visit) -> Json<Value> {
         "symbols": { "btc": bitcoin },
         "names": { "Tiny Coin": { "usd": 1.2e-8, "usd_24h_change": null } },
     });
-    let (by, words) = visit.query.iter().find(|(key, _)| coins[key.as_str()].is_object()).unwrap();
+    let (by, words) = ["ids", "symbols", "names"].iter().find_map(|by| Some((by, request.query(by)?))).unwrap();
     Json(words.split(',').filter_map(|word| Some((word, coins[by].get(word)?.clone()))).collect())
 }
 
-async fn bench(site: &Site) -> Bench {
-    Bench::new(&format!("market_data = {{ base_url = '{}', api_key_env = 'CARGO_PKG_NAME' }}", site.url("/api/v3/")))
+async fn bench(site: &WebhookServer) -> Bench {
+    Bench::new(&format!("market_data = {{ base_url = '{}', api_key_env = 'CARGO_PKG_NAME' }}", site.at("/api/v3/")))
         .await
 }
 
 #[tokio::test]
 async fn assets_are_found_by_id_ticker_or_name_and_missing_figures_are_not_invented() {
-    let site = Site::start(coingecko).await;
+    let site = WebhookServer::awaiting(coingecko).await;
     let outcome =
         bench(&site).await.call("get_market_data", json!({ "assets": ["Bitcoin", "BTC", "Tiny Coin"] })).await;
     let bitcoin = "price 67187.34 USD, 24h change -3.64%, 24h volume 31260929300 USD, as of 2024-03-25T08:45:00Z";
     let tiny = "price 0.000000012 USD, 24h change not reported, 24h volume not reported, as of not reported";
     assert_eq!(outcome.text, format!("Bitcoin: {bitcoin}\nBTC: {bitcoin}\nTiny Coin: {tiny}\nSource: CoinGecko."));
-    let visit = &site.visits()[0];
-    assert_eq!((visit.path.as_str(), visit.query["vs_currencies"].as_str()), ("/api/v3/simple/price", "usd"));
-    assert_eq!(visit.headers["x-cg-demo-api-key"], env!("CARGO_PKG_NAME"));
+    let request = &site.deliveries()[0];
+    assert!(request.path.starts_with("/api/v3/simple/price?") && request.query("vs_currencies").unwrap() == "usd");
+    assert_eq!(request.headers["x-cg-demo-api-key"], env!("CARGO_PKG_NAME"));
 }
 
 #[tokio::test]
 async fn runs_that_ask_together_or_soon_after_share_one_request() {
-    let site = Site::start(coingecko).await;
+    let site = WebhookServer::awaiting(coingecko).await;
     let bench = bench(&site).await;
     let ask = || bench.call("get_market_data", json!({ "assets": ["bitcoin"] }));
     let (first, second) = tokio::join!(ask(), ask());
     assert!(!first.is_error && first == second && first == ask().await);
-    assert_eq!(site.visits().len(), 1);
+    assert_eq!(site.deliveries().len(), 1);
 }
 
 #[tokio::test]
 async fn an_unknown_asset_is_an_error_beside_the_known_ones() {
-    let site = Site::start(coingecko).await;
+    let site = WebhookServer::awaiting(coingecko).await;
     let assets = ["bitcoin", "delisted", "nocoin", "btc,bitcoin"];
     let outcome = bench(&site).await.call("get_market_data", json!({ "assets": assets })).await;
     assert_error(&outcome, "bitcoin: price 67187.34");
@@ -65,11 +65,11 @@ async fn a_rate_limit_or_an_outage_is_an_error_and_is_not_cached() {
     ];
     for (status, body, expected) in cases {
         let answer = (StatusCode::from_u16(status).unwrap(), [("retry-after", "42")], body);
-        let site = Site::start(move |_| std::future::ready(answer)).await;
+        let site = WebhookServer::awaiting(move |_| std::future::ready(answer)).await;
         let bench = bench(&site).await;
         for _ in 0..2 {
             assert_error(&bench.call("get_market_data", json!({ "assets": ["bitcoin"] })).await, expected);
         }
-        assert_eq!(site.visits().len(), 2);
+        assert_eq!(site.deliveries().len(), 2);
     }
 }

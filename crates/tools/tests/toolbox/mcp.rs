@@ -96,7 +96,7 @@ async fn the_tool_list_is_cached_and_secrets_come_from_variables() {
     tokio::join!(bench.definition("ops/act"), bench.definition("ops/*"));
     bench.definition("ops/act").await;
     assert_eq!(server.count("tools/list"), 1);
-    let headers = &server.site.visits()[0].headers;
+    let headers = &server.site.deliveries()[0].headers;
     assert_eq!([&headers["authorization"], &headers["x-team"]], ["Bearer legwork-tools", env!("CARGO_PKG_VERSION")]);
 }
 
