@@ -139,6 +139,14 @@ impl Tx {
 pub struct Listener(Option<PgListener>);
 
 impl Db {
+    /// Clears deleted content out of SQLite's write-ahead log. On PostgreSQL that is left to its vacuum.
+    pub async fn scrub(&self) -> Result<()> {
+        if !self.is_shared() {
+            sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(self).await?;
+        }
+        Ok(())
+    }
+
     pub async fn listen(&self, channel: &str) -> Result<Listener> {
         let Pools::Postgres(pool) = &self.0 else { return Ok(Listener(None)) };
         let mut listener = PgListener::connect_with(pool).await?;

@@ -1,0 +1,7 @@
+//! The memory service through gRPC, on SQLite or on the PostgreSQL that `LEGWORK_TEST_POSTGRES` names.
+
+mod api;
+mod replicas;
+mod sources;
+mod support;
+mod upkeep;
