@@ -91,7 +91,7 @@ async fn steps(journal: &mut Journal, claimed: bool) -> Result<(), Setback> {
             Step::RunTools(calls) => Box::pin(run_tools(journal, calls)).await,
             Step::AskReviewer { cited } => Box::pin(review::ask(journal, cited)).await,
             Step::Request { not_before, .. } => {
-                drop(journal.while_running(Box::pin(back_off(journal, not_before))).await)
+                journal.while_running(Box::pin(back_off(journal, not_before))).await.unwrap_or_default()
             }
             Step::Record(entry) => journal.record(*entry),
         }
