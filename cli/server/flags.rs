@@ -63,7 +63,7 @@ pub struct Runs {
 }
 
 #[derive(Args, Clone, Debug)]
-#[command(next_help_heading = NETWORK_HEADING)]
+#[command(next_help_heading = "Network")]
 pub struct Network {
     /// Where the task service listens for gRPC. Port 0 takes a free one
     #[arg(long, env = "LEGWORK_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
@@ -86,7 +86,6 @@ pub struct Network {
 }
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:50051";
-pub const NETWORK_HEADING: &str = "Network";
 
 impl Runs {
     /// For services that are started only to answer a call, and run nothing.

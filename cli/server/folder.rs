@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, TryLockError},
     os::unix::fs::{MetadataExt, PermissionsExt},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use anyhow::Context;
@@ -59,7 +59,9 @@ impl Folder {
 
     pub fn announce(&self, address: &Address) -> anyhow::Result<Announcement> {
         let path = self.server_file();
-        let file = crate::files::replace(&path, &serde_json::to_vec_pretty(address)?, File::lock)?;
+        let replacement = crate::files::Replacement::begin(&path)?;
+        replacement.file().lock()?;
+        let file = replacement.finish(&serde_json::to_vec_pretty(address)?)?;
         Ok(Announcement { path, file })
     }
 
@@ -70,14 +72,23 @@ impl Folder {
         held.then(|| serde_json::from_reader(std::io::BufReader::new(file)).ok())?
     }
 
+    pub fn has_data(&self) -> bool {
+        self.0.join("task.db").exists() || self.0.join("memory.db").exists()
+    }
+
+    /// The lock that commands take in turn to run the services on SQLite. `None` while another holds it.
+    pub fn take_turn(&self) -> anyhow::Result<Option<File>> {
+        let path = self.0.join("local.lock");
+        let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context(format!("cannot lock {}", path.display())),
+        }
+    }
+
     fn server_file(&self) -> PathBuf {
         self.0.join("server.json")
-    }
-}
-
-impl AsRef<Path> for Folder {
-    fn as_ref(&self) -> &Path {
-        &self.0
     }
 }
 

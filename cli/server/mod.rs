@@ -3,11 +3,13 @@
 mod config;
 mod flags;
 mod folder;
+mod local;
 mod port;
 mod serve;
 mod services;
 
-pub use flags::{Network, Runs, Storage};
-pub use folder::Folder;
+pub use flags::{DEFAULT_LISTEN, Network, Runs, Storage, duration};
+pub use folder::{ADMIN_KEY_VARIABLE, Folder};
+pub use local::Local;
 pub use port::Address;
 pub use serve::Serve;

@@ -8,6 +8,7 @@ use legwork_common::{
     db::Location,
     grpc::Port,
     secret::{self, ExposeSecret},
+    telemetry,
 };
 use legwork_memory::Embedder;
 use legwork_model::Models;
@@ -90,7 +91,7 @@ impl Plan {
     /// A `solo` service runs only what is launched through it.
     pub async fn open_task(self, memory: Channel, solo: bool) -> anyhow::Result<legwork_task::Service> {
         let Self { folder, database, runs, config, models, .. } = self;
-        let memory = Client::new(memory, folder.service_token()?.expose_secret())?;
+        let memory = Client::new(memory, folder.service_token()?.expose_secret())?.traced(telemetry::traceparent);
         let hosts: Vec<String> =
             runs.allow_private_host.iter().map(|host| host.trim().to_owned()).filter(|host| !host.is_empty()).collect();
         let outbound = Outbound::new(&hosts)?;

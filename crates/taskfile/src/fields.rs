@@ -33,8 +33,7 @@ pub fn parse(content: &str) -> Result<Task, ParseError> {
     if content.len() > MAX_FILE_BYTES {
         return Err(ParseError::new(1, format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
-    let content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let lines: Vec<&str> = content.split(['\n', '\r']).collect();
+    let lines = layout::lines(content);
     if let Some(index) = lines.iter().position(|line| line.contains('\0')) {
         return Err(ParseError::new(index + 1, "the line holds a NUL character; save the file as UTF-8 text"));
     }

@@ -9,6 +9,17 @@ pub struct Layout<'a> {
     pub body: &'a [&'a str],
 }
 
+pub fn lines(content: &str) -> Vec<&str> {
+    content.trim_start_matches('\u{feff}').split("\r\n").flat_map(|line| line.split(['\n', '\r'])).collect()
+}
+
+/// Whether the file has front matter, even a faulty one, and so is meant as a task and not as a plain document.
+pub fn has_front_matter(content: &str) -> bool {
+    let lines = lines(content);
+    let first = lines.iter().position(|line| !line.trim().is_empty());
+    first.is_some_and(|first| is_fence(lines[first]) || refuse_stray_front_matter(&lines, first).is_err())
+}
+
 pub fn split<'a>(lines: &'a [&'a str]) -> Result<Layout<'a>, ParseError> {
     let first = lines.iter().position(|line| !line.trim().is_empty());
     let first = first.ok_or_else(|| ParseError::new(1, "the file is empty; a task needs a title and a body"))?;
@@ -31,7 +42,7 @@ fn is_fence(line: &str) -> bool {
     line.len() >= 3 && line.bytes().all(|byte| byte == b'-')
 }
 
-pub fn indent(line: &str) -> usize {
+fn indent(line: &str) -> usize {
     line.chars().take_while(|c| c.is_whitespace()).count()
 }
 
@@ -46,7 +57,9 @@ fn refuse_stray_front_matter(lines: &[&str], first: usize) -> Result<(), ParseEr
     if is_setting(lines[first]) {
         return Err(ParseError::new(first + 1, "front matter stands between two lines `---`; put one above this line"));
     }
-    match lines.windows(2).position(|pair| is_fence(pair[0]) && is_setting(pair[1])) {
+    // An example in a code block is not front matter.
+    let mut prose = lines.windows(2).take_while(|pair| !pair[0].trim_start().starts_with("```"));
+    match prose.position(|pair| is_fence(pair[0]) && is_setting(pair[1])) {
         Some(fence) => Err(ParseError::new(
             first + 1,
             format!("this text stands above the front matter of line {}, which must come first; move it", fence + 1),

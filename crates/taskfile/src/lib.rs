@@ -6,6 +6,7 @@ mod layout;
 mod timetable;
 
 pub use fields::parse;
+pub use layout::has_front_matter;
 pub use timetable::{ScheduleError, Timetable};
 
 /// A mistake in a task file.
