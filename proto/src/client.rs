@@ -8,7 +8,7 @@ use tonic::{
 };
 
 use crate::{
-    MAX_MESSAGE_BYTES, OWNER_HEADER,
+    MAX_MESSAGE_BYTES, OWNER_HEADER, TRACE_HEADER,
     memory::memory_service_client::MemoryServiceClient,
     task::{
         agent_service_client::AgentServiceClient, channel_service_client::ChannelServiceClient,
@@ -23,6 +23,7 @@ pub type Transport = InterceptedService<Channel, Credentials>;
 pub struct Credentials {
     bearer: AsciiMetadataValue,
     owner: Option<AsciiMetadataValue>,
+    traceparent: fn() -> Option<String>,
 }
 
 impl Interceptor for Credentials {
@@ -30,6 +31,9 @@ impl Interceptor for Credentials {
         request.metadata_mut().insert("authorization", self.bearer.clone());
         if let Some(owner) = &self.owner {
             request.metadata_mut().insert(OWNER_HEADER, owner.clone());
+        }
+        if let Some(span) = (self.traceparent)().and_then(|span| span.parse().ok()) {
+            request.metadata_mut().insert(TRACE_HEADER, span);
         }
         Ok(request)
     }
@@ -55,7 +59,7 @@ impl Client {
     pub fn new(channel: Channel, key: &str) -> Result<Self, InvalidMetadataValue> {
         let mut bearer: AsciiMetadataValue = format!("Bearer {key}").parse()?;
         bearer.set_sensitive(true);
-        Ok(Self { channel, credentials: Credentials { bearer, owner: None } })
+        Ok(Self { channel, credentials: Credentials { bearer, owner: None, traceparent: || None } })
     }
 
     /// For the memory service's own port, where the key is the service token and the owner is named apart.
@@ -63,6 +67,12 @@ impl Client {
         let mut client = self.clone();
         client.credentials.owner = Some(owner.parse()?);
         Ok(client)
+    }
+
+    /// Sends with each call the span that `traceparent` names at that moment.
+    pub fn traced(mut self, traceparent: fn() -> Option<String>) -> Self {
+        self.credentials.traceparent = traceparent;
+        self
     }
 
     pub fn transport(&self) -> Transport {

@@ -31,3 +31,5 @@ pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// The metadata that names the owner on the memory service's own port.
 pub const OWNER_HEADER: &str = "legwork-owner";
+/// The metadata that names the caller's span, as W3C Trace Context defines it.
+pub const TRACE_HEADER: &str = "traceparent";

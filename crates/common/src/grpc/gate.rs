@@ -4,15 +4,19 @@ use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 use http::{HeaderMap, Request, Response};
-use tonic::{Status, body::Body};
+use legwork_proto::TRACE_HEADER;
+use tonic::{Code, Status, body::Body};
 use tower::{Layer, Service};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
-use crate::{Error, Result};
+use crate::{Error, Result, telemetry};
 
 /// Decides who is calling, or refuses the call.
 pub trait Gate: Clone + Send + Sync + 'static {
     type Caller: Clone + Send + Sync + 'static;
+
+    /// Whether the port also answers a plain HTTP request for `/metrics`, for a service that has no console.
+    const SERVES_METRICS: bool = false;
 
     /// `method` is the request's path, such as `/legwork.task.v1.TaskService/GetTask`.
     fn admit(&self, method: &str, headers: &HeaderMap) -> impl Future<Output = Result<Self::Caller>> + Send;
@@ -65,17 +69,52 @@ where
         let gate = self.gate.clone();
         let fresh = self.inner.clone();
         let mut ready = std::mem::replace(&mut self.inner, fresh);
-        let span = tracing::debug_span!("call", method = request.uri().path());
-        let call = async move {
+        Box::pin(async move {
             let method = request.uri().path();
-            if !method.starts_with("/grpc.health.v1.") && !method.starts_with("/grpc.reflection.") {
-                match gate.admit(method, request.headers()).await {
-                    Ok(caller) => request.extensions_mut().insert(caller),
-                    Err(refusal) => return Ok(Status::from(refusal).into_http()),
-                };
+            if G::SERVES_METRICS && method == "/metrics" {
+                return Ok(telemetry::metrics_response().map(Body::new));
             }
-            ready.call(request).await
-        };
-        Box::pin(call.instrument(span))
+            if method.starts_with("/grpc.health.v1.") || method.starts_with("/grpc.reflection.") {
+                return ready.call(request).await;
+            }
+            match gate.admit(method, request.headers()).await {
+                Ok(caller) => request.extensions_mut().insert(caller),
+                Err(refusal) => return Ok(refuse(refusal.into())),
+            };
+            let span = span_of(&request);
+            let response = blame_unreadable_request(ready.call(request).instrument(span.clone()).await?);
+            if let Some(status) = response.extensions().get::<Status>() {
+                telemetry::mark_failed(&span, status.code().description());
+            }
+            Ok(response)
+        })
     }
+}
+
+fn refuse(status: Status) -> Response<Body> {
+    metrics::counter!("legwork_calls_refused_total", "code" => format!("{:?}", status.code())).increment(1);
+    status.into_http()
+}
+
+fn span_of(request: &Request<Body>) -> Span {
+    let method = request.uri().path().trim_start_matches('/');
+    let span = tracing::debug_span!("call", otel.name = method, otel.kind = "server");
+    telemetry::continue_trace(&span, request.headers().get(TRACE_HEADER).and_then(|value| value.to_str().ok()));
+    span
+}
+
+/// tonic answers INTERNAL to a request that it cannot decode, such as one nested past prost's limit. The fault is the
+/// caller's.
+fn blame_unreadable_request(response: Response<Body>) -> Response<Body> {
+    let status = response.extensions().get::<Status>().filter(|status| status.code() == Code::Internal);
+    let Some(cause) = status.and_then(|status| status.message().strip_prefix("failed to decode Protobuf message: "))
+    else {
+        return response;
+    };
+    let problem = if cause.ends_with("recursion limit reached") {
+        "is nested too deeply; the limit is 24 levels".to_owned()
+    } else {
+        format!("cannot be read: {cause}")
+    };
+    Status::from(Error::invalid("the request", problem)).into_http()
 }

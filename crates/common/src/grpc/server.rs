@@ -35,7 +35,7 @@ pub struct Port {
 ///
 /// `probe` says whether each service is healthy, by its full name; the empty name stands for the whole server. Reflection
 /// lists the same services.
-pub async fn serve<F>(port: Port, routes: Routes, gate: impl Gate, probe: impl Fn() -> F) -> anyhow::Result<()>
+pub async fn serve<G: Gate, F>(port: Port, routes: Routes, gate: G, probe: impl Fn() -> F) -> anyhow::Result<()>
 where
     F: Future<Output = Vec<(&'static str, bool)>>,
 {
@@ -61,6 +61,7 @@ where
         routes.add_service(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
 
     let mut server = Server::builder()
+        .accept_http1(G::SERVES_METRICS)
         .http2_keepalive_interval(Some(Duration::from_secs(30)))
         // Each WaitRun and WatchRun is a stream, and the default of 200 a connection would block further calls.
         .max_concurrent_streams(Some(100_000))

@@ -14,6 +14,8 @@ pub struct ServiceGate(pub SecretString);
 impl Gate for ServiceGate {
     type Caller = Owner;
 
+    const SERVES_METRICS: bool = true;
+
     async fn admit(&self, _method: &str, headers: &HeaderMap) -> Result<Owner> {
         if !secret::matches(bearer(headers)?, &self.0) {
             return Err(Error::Unauthenticated(

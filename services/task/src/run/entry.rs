@@ -62,6 +62,9 @@ pub struct Launch {
     /// The input that was given in place of the task's.
     #[prost(message, optional, tag = "6")]
     pub input: Option<prost_types::Struct>,
+    /// The span of the call that launched the run, so that any worker continues its trace.
+    #[prost(string, optional, tag = "7")]
+    pub traceparent: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -24,6 +24,7 @@ pub struct State {
     /// The run as clients see it.
     pub run: Run,
     pub channel_id: String,
+    pub traceparent: Option<String>,
     /// Whose turn it is.
     pub role: Role,
     pub attempt: Option<Attempt>,
@@ -104,6 +105,7 @@ impl State {
             executor: Conversation::new(brief.executor.fixed_bytes()),
             brief,
             channel_id: String::new(),
+            traceparent: None,
             role: Role::Executor,
             attempt: None,
             spent: 0,
@@ -162,7 +164,7 @@ impl State {
         if let Some(launch) = entry.launch {
             (self.run.task_id, self.run.task_title, self.run.trigger) = (launch.task_id, launch.title, launch.trigger);
             self.run.create_time = event.time;
-            self.channel_id = launch.channel_id;
+            (self.channel_id, self.traceparent) = (launch.channel_id, launch.traceparent);
         }
         let Some(kind) = event.kind else { return };
         // Only the time inside a call is work. What lies before any other event is queueing, waiting or backing off.

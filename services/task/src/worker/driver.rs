@@ -3,12 +3,12 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use legwork_common::Error;
+use legwork_common::{Error, telemetry};
 use legwork_model::ToolCall;
 use legwork_proto::task::{failure::Reason, run::State as RunState};
 use legwork_tools::Context;
 use tokio::time::{Instant, sleep};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::{
     control,
@@ -39,7 +39,12 @@ pub async fn resume(app: Arc<App>, fence: Fence, hold: Hold) {
 /// Performs a held run until it ends, waits or is lost. A fault of ours fails the run and nothing else.
 pub async fn drive(journal: &mut Journal, claimed: bool) {
     let span = tracing::debug_span!("run", run = journal.state.run.id);
-    let cause = match AssertUnwindSafe(steps(journal, claimed).instrument(span)).catch_unwind().await {
+    telemetry::continue_trace(&span, journal.state.traceparent.as_deref());
+    let outcome = AssertUnwindSafe(steps(journal, claimed).instrument(span.clone())).catch_unwind().await;
+    if let Some(failure) = &journal.state.run.failure {
+        telemetry::mark_failed(&span, failure.reason().as_str_name());
+    }
+    let cause = match outcome {
         Ok(Ok(())) => return,
         Ok(Err(Setback::Lost)) => {
             return tracing::info!(run = journal.state.run.id, "another worker has taken this run");
@@ -177,6 +182,9 @@ async fn run_tools(journal: &mut Journal, calls: Vec<(String, ToolCall)>) {
             let (task_id, run_id, agent_id) = (&state.run.task_id, &state.run.id, &state.run.agent_id);
             let context = Context { owner, task_id, run_id, agent_id, request_id, known_urls: &state.known_urls };
             let outcome = app.toolbox.call(tool, &call.arguments, &context).await;
+            if outcome.is_error {
+                telemetry::mark_failed(&Span::current(), "the tool failed");
+            }
             let result = if outcome.is_error { Err(outcome.text) } else { Ok(outcome.text) };
             Entry { urls: outcome.urls, stored_memory: outcome.stored_memory, ..Entry::tool_result(&call, result) }
         };

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use jiff::tz::TimeZone;
-use legwork_common::{Error, Owner, Result, id};
+use legwork_common::{Error, Owner, Result, id, telemetry};
 use legwork_proto::task::{
     Run, Task,
     activity::Kind,
@@ -79,6 +79,7 @@ pub async fn launch(app: &Arc<App>, stored: &mut Stored, order: Order, mut write
         trigger: order.trigger.into(),
         channel_id: task.session_id.clone(),
         input: order.input,
+        traceparent: telemetry::traceparent(),
     };
     journal.record(Entry { launch: Some(Box::new(launch)), ..Entry::state_changed(RunState::Queued, "") });
     journal.record(prompt);

@@ -2,6 +2,8 @@
 
 use std::{pin::pin, time::Duration};
 
+use futures::TryFutureExt;
+use legwork_common::telemetry;
 use legwork_model::{Request, ToolSpec};
 use legwork_proto::task::{
     failure::Reason,
@@ -58,7 +60,8 @@ pub(super) async fn perform(journal: &mut Journal) -> Result<(), Setback> {
             arrived.notify_one();
         };
         let span = tracing::debug_span!("model", model = seat.model);
-        let mut call = pin!(timeout(journal.state.time_left(), model.call(&request, &mut on_text)).instrument(span));
+        let call = model.call(&request, &mut on_text).inspect_err(|_| telemetry::mark_failed(&span, "the call failed"));
+        let mut call = pin!(timeout(journal.state.time_left(), call).instrument(span.clone()));
         loop {
             let reply_or_text = async {
                 tokio::select! {
