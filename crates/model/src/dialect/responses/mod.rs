@@ -1,0 +1,7 @@
+//! OpenAI Responses.
+
+mod request;
+mod stream;
+
+pub(super) use request::write;
+pub(super) use stream::Stream;
