@@ -27,9 +27,10 @@ pub fn job_for(state: &State, entry: &Entry) -> Option<Job> {
         (_, Some(text)) => ("run.message", title.clone(), text.clone(), json!({ "text": text })),
         (Kind::ApprovalRequested(approval), _) => {
             let text = format!(
-                "The agent wants to call {} with:\n{}\n\nAnswer with `legwork runs approve {id}` or `legwork runs refuse {id}`.",
+                "The agent wants to call {} with:\n```\n{}\n```\nAnswer with `legwork runs approve {id}` or `legwork runs refuse {id}`.",
                 approval.tool,
-                approval.arguments,
+                // As code, so that no chat reads the arguments as markup. The escape means the same in JSON.
+                approval.arguments.replace('`', "\\u0060"),
                 id = run.id
             );
             (
