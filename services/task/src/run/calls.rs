@@ -58,8 +58,8 @@ pub(super) fn next(state: &State, reply: &OpenReply) -> Option<Step> {
 fn admit<'a>(state: &'a State, reply: &OpenReply, call: &ToolCall) -> Result<&'a Definition, String> {
     match reply.stop {
         StopReason::OutputLimit | StopReason::ContextFull => return Err(prompts::CALL_CUT_OFF.into()),
-        StopReason::Refused => return Err("Not run: the reply was refused.".into()),
-        _ => {}
+        StopReason::ToolUse | StopReason::Finished => {}
+        _ => return Err("Not run: the reply did not finish.".into()),
     }
     if state.role == Role::Executor && state.output.is_some() {
         return Err("Not run: nothing runs after complete_task.".into());
