@@ -53,7 +53,7 @@ impl Toolbox {
         })
     }
 
-    /// Checks an agent's list of tools, without I/O. An error continues a sentence that begins with the field's name.
+    /// Checks an agent's list of tools, without I/O.
     pub fn check_names(&self, owner: &Owner, names: &[String]) -> Result<(), String> {
         names.iter().try_for_each(|name| match name.split_once('/') {
             Some((server, tool)) if !tool.is_empty() => self.mcp.get(owner, server).map(drop),
@@ -94,7 +94,7 @@ impl Toolbox {
         if let Some(target) = &definition.mcp {
             // The operator may have taken the server from this owner since the launch.
             let server =
-                self.mcp.get(context.owner, &target.server).map_err(|problem| format!("The call {problem}."))?;
+                self.mcp.get(context.owner, &target.server).map_err(|problem| format!("Not called: {problem}."))?;
             return Box::pin(server.call(definition, &target.tool, arguments, context)).await;
         }
         let run =
@@ -112,7 +112,7 @@ fn built_in(name: &str) -> Result<&'static Definition, String> {
     builtin::definitions().find(|definition| definition.name == name).ok_or_else(|| {
         let known: Vec<_> = builtin::definitions().map(|definition| definition.name.as_str()).collect();
         format!(
-            "names {:?}, which is no tool; the built-in ones are {} and {WEB_SEARCH}, and MCP tools are SERVER/TOOL or \
+            "there is no tool named {:?}; the built-in ones are {} and {WEB_SEARCH}, and MCP tools are SERVER/TOOL or \
              SERVER/*",
             text::head(name, 80),
             known.join(", ")

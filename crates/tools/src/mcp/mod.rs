@@ -29,7 +29,7 @@ impl Servers {
     pub fn get(&self, owner: &Owner, name: &str) -> Result<&Server, String> {
         self.0.get(name).filter(|server| server.admits(owner)).ok_or_else(|| {
             format!(
-                "names the MCP server {:?}, which the operator has not declared for the owner {owner} in legwork.toml",
+                "the operator has declared no MCP server {:?} for the owner {owner} in legwork.toml",
                 text::head(name, 80)
             )
         })

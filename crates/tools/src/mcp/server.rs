@@ -22,6 +22,7 @@ use crate::{Context, Definition, Effect, McpTarget, Outcome};
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const LIST_FRESH_FOR: Duration = Duration::from_secs(30);
+const RELIST_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_PAGES: usize = 200;
 const MAX_DESCRIPTION_CHARS: usize = 4_000;
 
@@ -33,6 +34,7 @@ pub struct Server {
     /// Calls share it, so one that was given up lives until the last of them ends.
     connection: Mutex<Option<Arc<Connection>>>,
     tools: Cache<(), Arc<[Definition]>>,
+    last_listed: parking_lot::Mutex<Option<Arc<[Definition]>>>,
 }
 
 impl Server {
@@ -43,17 +45,24 @@ impl Server {
         );
         let (endpoint, timeout) = (settings.endpoint()?, settings.call_timeout()?);
         let tools = Cache::builder().time_to_live(LIST_FRESH_FOR).build();
-        Ok(Self { name, settings, endpoint, timeout, connection: Mutex::default(), tools })
+        Ok(Self {
+            name,
+            settings,
+            endpoint,
+            timeout,
+            connection: Mutex::default(),
+            tools,
+            last_listed: Default::default(),
+        })
     }
 
     pub fn admits(&self, owner: &Owner) -> bool {
         self.settings.admits(owner)
     }
 
-    /// The definition of one tool, or for `*` of all. An error continues a sentence that begins with a field's name.
+    /// The definition of one tool, or for `*` of all.
     pub async fn offer(&self, tool: &str) -> Result<Vec<Definition>, String> {
-        let all = self.tools.try_get_with((), self.list()).await;
-        let all = all.map_err(|cause| format!("names {}/{tool}, but {cause}", self.name))?;
+        let all = self.tools.try_get_with((), self.list_or_recall()).await.map_err(Arc::unwrap_or_clone)?;
         if tool == "*" {
             return Ok(all.to_vec());
         }
@@ -61,8 +70,18 @@ impl Server {
             || all.iter().filter_map(|definition| Some((definition.mcp.as_ref()?.tool.as_str(), definition)));
         own_names().find(|(name, _)| *name == tool).map(|(_, definition)| vec![definition.clone()]).ok_or_else(|| {
             let usable = own_names().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-            format!("names {}/{tool}, but that server's usable tools are: {}", self.name, text::shorten(&usable, 600))
+            format!("the MCP server {} has no usable tool {tool:?}; it has: {}", self.name, text::shorten(&usable, 600))
         })
+    }
+
+    /// An outage must not cost a schedule its slot or hold up others, so the last list stands in while it lasts.
+    async fn list_or_recall(&self) -> Result<Arc<[Definition]>, String> {
+        let last = self.last_listed.lock().clone();
+        let listed = match last {
+            None => self.list().await?,
+            Some(last) => timeout(RELIST_TIMEOUT, self.list()).await.ok().and_then(Result::ok).unwrap_or(last),
+        };
+        Ok(self.last_listed.lock().insert(listed).clone())
     }
 
     async fn list(&self) -> Result<Arc<[Definition]>, String> {

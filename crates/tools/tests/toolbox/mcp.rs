@@ -60,7 +60,7 @@ async fn a_schema_with_any_of_at_its_root_is_adapted_and_an_unusable_one_is_left
     assert_eq!(schema["properties"]["names"], json!({ "type": "array", "items": {} }));
     assert_eq!(bench.call("ops/either", json!({ "by": "names", "names": [] })).await.text, "either");
     assert_error(&bench.call("ops/either", json!({ "by": "id", "id": "7" })).await, "id is not of type");
-    assert!(bench.offer("ops/remote").await.unwrap_err().ends_with("usable tools are: either, plain"));
+    assert!(bench.offer("ops/remote").await.unwrap_err().ends_with("it has: either, plain"));
 }
 
 #[tokio::test]
@@ -98,6 +98,17 @@ async fn the_tool_list_is_cached_and_secrets_come_from_variables() {
     assert_eq!(server.count("tools/list"), 1);
     let headers = &server.site.deliveries()[0].headers;
     assert_eq!([&headers["authorization"], &headers["x-team"]], ["Bearer legwork-tools", env!("CARGO_PKG_VERSION")]);
+}
+
+#[tokio::test]
+#[ignore = "needs 35 seconds"]
+async fn the_last_tool_list_stands_in_while_the_server_hangs() {
+    let (server, bench) = serve(Handshake::Discover, vec![tool("act")], "").await;
+    let offered = bench.offer("ops/*").await.unwrap();
+    server.hold("tools/list");
+    tokio::time::sleep(std::time::Duration::from_secs(31)).await;
+    assert_eq!(bench.offer("ops/*").await.unwrap(), offered);
+    assert_eq!(server.count("tools/list"), 2);
 }
 
 #[tokio::test]
