@@ -53,7 +53,8 @@ pub fn parse(content: &str) -> Result<Task, ParseError> {
     let mut start = layout.body.iter().take_while(blank).count();
     let mut title_line = key_index("title").and_then(|index| set_on_line[index]).unwrap_or(1);
     if task.title.is_empty()
-        && let Some(heading) = layout.body.get(start).and_then(|line| line.trim().strip_prefix("# "))
+        && let Some(heading) =
+            layout.body.get(start).and_then(|line| line.trim().strip_prefix('#')?.strip_prefix(char::is_whitespace))
     {
         task.title = heading.trim().to_owned();
         title_line = layout.body_line + start;
