@@ -50,7 +50,8 @@ where
         };
         bytes += item.as_ref().map_or(0, M::encoded_len);
         items.extend(item);
-        if bytes > 4 << 20 {
+        // The item that does not fit tells the page that more follow, and the first always fits.
+        if bytes > 4 << 20 && items.len() > 1 {
             break;
         }
     }

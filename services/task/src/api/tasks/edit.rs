@@ -61,6 +61,8 @@ pub(super) async fn apply_file(app: &App, owner: &Owner, request: &ApplyTaskFile
     check::required("content", &request.content, MAX_FILE_CHARS)?;
     let mut file =
         legwork_taskfile::parse(&request.content).map_err(|error| Error::invalid("content", error.to_string()))?;
+    check::text("title", &file.title, 200)?;
+    check::text("time_zone", &request.time_zone, 100)?;
     let schedule = file.schedule.get_or_insert_default();
     if schedule.time_zone.is_empty() {
         schedule.time_zone.clone_from(&request.time_zone);

@@ -35,8 +35,10 @@ pub fn agent(app: &App, owner: &Owner, agent: &mut Agent) -> Result<()> {
         .check_names(owner, &agent.tools)
         .map_err(|problem| Error::invalid("tools", format!("cannot be used: {problem}")))?;
 
-    let in_range =
-        |timeout| Duration::try_from(timeout).is_ok_and(|timeout| !timeout.is_zero() && timeout <= MAX_TIMEOUT);
+    let in_range = |timeout: prost_types::Duration| {
+        (0..1_000_000_000).contains(&timeout.nanos)
+            && Duration::try_from(timeout).is_ok_and(|timeout| !timeout.is_zero() && timeout <= MAX_TIMEOUT)
+    };
     if !agent.timeout.is_none_or(in_range) {
         return Err(Error::invalid("timeout", "must be more than zero and at most 7 days"));
     }

@@ -1,5 +1,7 @@
 //! Applying an `update_mask`.
 
+use std::collections::BTreeSet;
+
 use legwork_common::{Error, Result, text};
 use legwork_proto::json::to_dynamic;
 use prost::Name;
@@ -21,6 +23,8 @@ pub fn masked<M: Name + Default>(
         [all] if all == "*" => given.descriptor().fields().map(|field| field.name().to_owned()).collect(),
         paths => paths.to_vec(),
     };
+    // A path that is repeated a million times is copied once.
+    let paths = BTreeSet::from_iter(paths);
     for path in paths.iter().filter(|path| !output_only.contains(&path.as_str())) {
         copy(&mut merged, &given, path).ok_or_else(|| {
             let fields: Vec<_> = given.descriptor().fields().map(|field| field.name().to_owned()).collect();
