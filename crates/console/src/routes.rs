@@ -51,6 +51,7 @@ pub fn all(console: Console) -> Router {
         .route("/sign-in", get(sign_in::show).post(sign_in::submit))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/{name}", get(assets::serve))
+        .route("/metrics", get(async || legwork_common::telemetry::metrics_response()))
         .merge(signed_in)
         .layer(from_fn(guard::protect))
         .with_state(console)
