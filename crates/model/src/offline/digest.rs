@@ -1,6 +1,6 @@
 //! What the offline model found, as a report and as a finding.
 
-use std::{collections::BTreeSet, fmt::Write};
+use std::{collections::BTreeSet, fmt::Write, path::Path};
 
 use legwork_common::text;
 use serde_json::{Value, json};
@@ -47,13 +47,11 @@ fn best_quotes<'a>(question: &str, hits: &'a [Hit<'a>]) -> Vec<Quote<'a>> {
     // A word that every hit has says little about any of them.
     let rarity = |term: &String| 1.0 / (hits.iter().filter(|(_, terms)| terms.contains(term)).count() as f64 + 1.0);
     let weight = |terms: &BTreeSet<String>| terms.iter().map(rarity).sum::<f64>();
-    // The search's own order counts too.
-    let score = |rank: usize, terms| weight(terms) / (1.0 + rank as f64 / 4.0);
-    let mut scored: Vec<_> = hits.iter().enumerate().map(|(rank, (hit, terms))| (*hit, score(rank, terms))).collect();
-    scored.sort_by(|one, other| other.1.total_cmp(&one.1));
-    let best = scored.first().map_or(0.0, |&(_, score)| score);
-    let good = scored.into_iter().filter(|&(_, score)| score > 0.0 && score >= best * 0.4).take(QUOTES_PER_QUESTION);
-    good.map(|(hit, _)| Quote { hit, text: passages::quote(hit.text, |sentence| weight(&shared(sentence))) }).collect()
+    let best = hits.iter().map(|(_, terms)| weight(terms)).fold(0.0, f64::max);
+    // Of the hits that come near the best, the search's own order decides.
+    let good = hits.iter().filter(|(_, terms)| !terms.is_empty() && weight(terms) >= best * 0.4);
+    let good = good.take(QUOTES_PER_QUESTION);
+    good.map(|&(hit, _)| Quote { hit, text: passages::quote(hit.text, |sentence| weight(&shared(sentence))) }).collect()
 }
 
 impl<'a> Digest<'a> {
@@ -73,7 +71,9 @@ impl<'a> Digest<'a> {
         for (question, quotes) in self.answered() {
             let _ = writeln!(report, "\n## {}\n", plain(question));
             for Quote { hit, text } in quotes {
-                let source = if hit.source.is_empty() { String::new() } else { format!(" ({})", plain(hit.source)) };
+                let name = Path::new(hit.source).file_name().filter(|_| hit.source.starts_with('/'));
+                let name = name.and_then(|name| name.to_str()).unwrap_or(hit.source);
+                let source = if name.is_empty() { String::new() } else { format!(" ({})", plain(name)) };
                 let _ = writeln!(report, "- {} [#{}]{source}", plain(text), hit.id);
             }
         }
