@@ -18,6 +18,7 @@ use legwork_proto::{
     time::to_micros,
 };
 
+pub use self::postings::Posting;
 use self::{postings::Postings, threads::Threads, vectors::Vectors};
 use crate::store::{Change, Head, searchable_text};
 
@@ -41,12 +42,15 @@ pub struct Index {
     slots: HashMap<Arc<str>, Slot>,
 }
 
+#[derive(Default)]
 pub struct Entry {
     pub id: Arc<str>,
     pub importance: f32,
     /// The event time if `dated`, else the creation time.
     pub time: i64,
     pub dated: bool,
+    /// Its last sentence is a question.
+    pub asks: bool,
     kind: Type,
     tags: Box<[String]>,
     text_hash: u64,
@@ -104,9 +108,15 @@ impl Index {
 
     fn push(&mut self, id: Arc<str>, text_hash: u64, memory: &Memory) -> Slot {
         let slot = self.entries.len() as Slot;
-        let (kind, tags) = (Type::Unspecified, memory.tags.as_slice().into());
+        let last_stop = memory.content.chars().rfind(|c| ".!?。！？".contains(*c));
         self.slots.insert(id.clone(), slot);
-        self.entries.push(Entry { id, importance: 0.0, time: 0, dated: false, kind, tags, text_hash, embedded: false });
+        self.entries.push(Entry {
+            id,
+            text_hash,
+            tags: memory.tags.as_slice().into(),
+            asks: matches!(last_stop, Some('?' | '？')),
+            ..Entry::default()
+        });
         self.until.push(i64::MAX);
         slot
     }

@@ -11,8 +11,6 @@ const BYTES_PER_WORD: usize = 120;
 pub struct Posting {
     pub slot: Slot,
     pub count: u16,
-    /// The term is in the label that opens the memory.
-    pub in_label: bool,
 }
 
 #[derive(Default)]
@@ -31,17 +29,15 @@ impl Postings {
     /// Indexes the text of the next slot.
     pub fn push(&mut self, text: &str, tags: &[String]) {
         let slot = self.lengths.len() as Slot;
-        let (label, rest) = terms::split_label(text);
         let mut length = 0u16;
-        for (part, in_label) in [(label, true), (rest, false)].into_iter().chain(tags.iter().map(|tag| (&**tag, false)))
-        {
+        for part in std::iter::once(text).chain(tags.iter().map(String::as_str)) {
             terms::words(part, |word| {
                 length = length.saturating_add(1);
                 let list = self.list_of(word);
                 match list.last_mut() {
                     Some(last) if last.slot == slot => last.count = last.count.saturating_add(1),
                     _ => {
-                        list.push(Posting { slot, count: 1, in_label });
+                        list.push(Posting { slot, count: 1 });
                         self.total += 1;
                     }
                 }

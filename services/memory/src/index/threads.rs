@@ -7,6 +7,9 @@ use crate::store::Place;
 
 type Thread = u32;
 
+/// Boilerplate may stand in thousands of sources.
+const MOST_NEIGHBOURS: usize = 16;
+
 #[derive(Default)]
 pub struct Threads {
     /// By source and run.
@@ -40,11 +43,12 @@ impl Threads {
         threads.flat_map(members).map(|&(_, _, slot)| slot)
     }
 
-    /// The memories within `reach` places of this one, each with its offset: negative for those before it.
-    pub fn around(&self, slot: Slot, reach: i64) -> impl Iterator<Item = (Slot, i64)> {
-        self.places[slot as usize].iter().flat_map(move |&(thread, position)| {
-            let near = self.order.range((thread, position - reach, 0)..=(thread, position + reach, Slot::MAX));
-            near.filter(move |near| near.2 != slot).map(move |&(_, at, other)| (other, at - position))
-        })
+    /// The other memories within `reach` places of this one.
+    pub fn around(&self, slot: Slot, reach: i64) -> impl Iterator<Item = Slot> {
+        let near = move |&(thread, position): &(Thread, i64)| {
+            self.order.range((thread, position - reach, 0)..=(thread, position + reach, Slot::MAX))
+        };
+        let near = self.places[slot as usize].iter().flat_map(near).map(|&(_, _, other)| other);
+        near.filter(move |&other| other != slot).take(MOST_NEIGHBOURS)
     }
 }

@@ -8,6 +8,8 @@ use jiff::{
     tz::Offset,
 };
 
+use super::terms;
+
 const DAY: i64 = 86_400_000_000;
 /// Things are often written down a few days after they happen.
 const FADE: i64 = 7 * DAY;
@@ -30,12 +32,14 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const NUMBERS: [&str; 10] = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+/// The stems of words that ask for anything at all.
+const NO_TOPIC: [&str; 10] = ["happen", "learn", "find", "store", "note", "new", "news", "event", "anyth", "everyth"];
 
 #[derive(Debug, Default)]
 pub struct Dates {
     periods: Vec<Period>,
-    /// The query without the words that named them.
-    pub rest: String,
+    /// The query asks about nothing but the time: "what happened yesterday?"
+    pub are_the_subject: bool,
 }
 
 #[derive(Debug)]
@@ -54,14 +58,14 @@ impl Dates {
         let query = query.to_lowercase();
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty());
         let words: Vec<_> = words.collect();
-        let (mut dates, mut at) = (Self::default(), 0);
+        let (mut dates, mut at, mut has_topic) = (Self::default(), 0, false);
         while at < words.len() {
             let (previous, ahead) = (at.checked_sub(1).map_or("", |before| words[before]), &words[at..]);
             let relative = relative(ahead, today).map(|reading| (reading, true));
             let Some(((read, periods), relative)) =
                 relative.or_else(|| Some((absolute(previous, ahead, today)?, false)))
             else {
-                dates.rest.extend([words[at], " "]);
+                terms::words(words[at], |word| has_topic |= !NO_TOPIC.contains(&&*terms::stem(word)));
                 at += 1;
                 continue;
             };
@@ -72,6 +76,7 @@ impl Dates {
             dates.periods.extend(periods.into_iter().filter_map(period));
             at += read;
         }
+        dates.are_the_subject = !has_topic;
         dates
     }
 
@@ -232,7 +237,7 @@ mod tests {
         let june = dates("camping in June");
         assert_eq!(june.closeness(micros("2021-06-20"), true), 1.0);
         assert_eq!(june.closeness(micros("2021-08-20"), true), 0.0);
-        assert_eq!(june.rest.trim(), "camping in");
+        assert!(!june.are_the_subject && dates("did anything happen in June?").are_the_subject);
     }
 
     #[test]

@@ -1,6 +1,10 @@
 //! Cuts text into the terms that keyword search matches.
 
-use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -11,6 +15,18 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
     should so some such than that the their theirs them themselves then there these they this those through to too us \
     very was we were what when where which while who whom whose why will with would you your yours yourself \
     的 了 是 在 和 我 你 吗 呢";
+
+/// Common English forms that a stemmer does not connect.
+const IRREGULAR: &str = "\
+    become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught \
+    choose:chose,chosen come:came draw:drew,drawn drink:drank drive:drove,driven eat:ate,eaten fall:fell,fallen \
+    feed:fed feel:felt fight:fought find:found fly:flew,flown forget:forgot,forgotten freeze:froze,frozen \
+    get:got,gotten give:gave,given go:went,gone,goes grow:grew,grown hear:heard hide:hid,hidden hold:held keep:kept \
+    know:knew,known lead:led lend:lent lose:lost make:made mean:meant meet:met pay:paid ride:rode,ridden \
+    rise:rose,risen run:ran say:said see:saw,seen seek:sought sell:sold send:sent show:shown shrink:shrank,shrunk \
+    sing:sang,sung sit:sat sleep:slept speak:spoke,spoken spend:spent stand:stood steal:stole,stolen swim:swam \
+    take:took,taken teach:taught tell:told think:thought throw:threw,thrown understand:understood wear:wore,worn \
+    win:won write:wrote,written child:children foot:feet man:men mouse:mice person:people tooth:teeth woman:women";
 
 /// What an apostrophe adds to an English word.
 const CLITICS: [&str; 6] = ["s", "m", "d", "ll", "re", "ve"];
@@ -102,19 +118,18 @@ fn compound(run: &str, found: &mut impl FnMut(&str)) {
 pub fn is_identifier(word: &str) -> bool {
     let has = |class: fn(char) -> bool| word.contains(class);
     let mixed = has(|c| c.is_ascii_digit()) && (has(char::is_alphabetic) || word.matches(JOINERS).count() > 1);
-    word.len() >= 4 && (mixed || word.contains(['_', '@', '.', '/']) && has(char::is_alphabetic))
+    word.len() >= 4 && (mixed || word.contains(['_', '@', '.']) && has(char::is_alphabetic))
 }
 
 /// The term that a word is indexed and searched under.
 pub fn stem(word: &str) -> Cow<'_, str> {
     static ENGLISH: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
+    static PLAIN: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let pairs = |(plain, forms): (_, &'static str)| forms.split(',').map(move |form| (form, plain));
+        IRREGULAR.split_whitespace().filter_map(|entry| entry.split_once(':')).flat_map(pairs).collect()
+    });
+    let word = PLAIN.get(word).copied().unwrap_or(word);
     if word.bytes().all(|c| c.is_ascii_lowercase()) { ENGLISH.stem(word) } else { word.into() }
-}
-
-/// Splits off a short label that opens the text and says whose or what it is: "Ann: …", "Pricing: …".
-pub fn split_label(text: &str) -> (&str, &str) {
-    let label = legwork_common::text::head(text, 40).split_once(": ").map(|(label, _)| label);
-    text.split_at(label.filter(|label| label.split_whitespace().count() <= 3).map_or(0, str::len))
 }
 
 #[cfg(test)]
@@ -131,7 +146,7 @@ mod tests {
 
     #[test]
     fn inflection_case_accents_and_width_do_not_matter() {
-        assert_eq!(terms("Zürich’s CAFÉS aren't closing, ＡＢＣ"), terms("zurich cafe closed abc"));
+        assert_eq!(terms("Zürich’s CAFÉS aren't closing, ＡＢＣ bought"), terms("zurich cafe closed abc buys"));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use legwork_common::{Error, Owner, Result, db::sql};
-use legwork_proto::memory::{StoreResult, memory::State};
+use legwork_proto::memory::{Provenance, StoreResult, memory::State};
 
 use super::{
     Draft, Store, Written,
@@ -129,14 +129,20 @@ impl Writer<'_> {
     /// Stores a prepared draft, and retires what it supersedes.
     pub(super) fn add(&mut self, mut draft: Draft) -> Result<StoreResult> {
         let twin = self.twin_in(State::Active, &draft.fingerprint);
-        for origin in draft.origins.iter_mut().filter(|origin| !origin.supersedes.is_empty()) {
-            if twin.as_ref() == Some(&origin.supersedes) {
+        self.supersede(&mut draft.origins, twin.as_ref())?;
+        self.put(draft, twin)
+    }
+
+    /// Retires what these origins supersede. A link from the memory `own` to itself is dropped.
+    pub(super) fn supersede(&mut self, origins: &mut [Provenance], own: Option<&String>) -> Result<()> {
+        for origin in origins.iter_mut().filter(|origin| !origin.supersedes.is_empty()) {
+            if own == Some(&origin.supersedes) {
                 origin.supersedes.clear();
             } else if self.memory(&origin.supersedes)?.state() == State::Active {
                 self.edit(&origin.supersedes)?.set_state(State::Superseded);
             }
         }
-        self.put(draft, twin)
+        Ok(())
     }
 
     fn put(&mut self, draft: Draft, twin: Option<String>) -> Result<StoreResult> {

@@ -25,15 +25,19 @@ impl Store {
         let (mut results, mut moves, mut reworded) = (Vec::new(), Vec::new(), Vec::new());
         let mut placed = HashSet::new();
         for (place, mut draft) in (1..).zip(drafts) {
+            draft.origins.iter_mut().for_each(|origin| origin.position = place);
             // Whatever its state, so that importing a file again does not bring back a passage that was superseded.
             let own = writer.twins(&draft.fingerprint).filter(|id| earlier.contains_key(*id) || placed.contains(*id));
             let Some(id) = own.min_by_key(|id| writer.state(id) != Some(State::Active)).cloned() else {
-                draft.origins.iter_mut().for_each(|origin| origin.position = place);
                 let result = writer.add(draft)?;
                 placed.insert(result.id.clone());
                 results.push(result);
                 continue;
             };
+            writer.supersede(&mut draft.origins, Some(&id))?;
+            for link in draft.origins.into_iter().filter(|origin| !origin.supersedes.is_empty()) {
+                writer.add_origin(&id, link)?;
+            }
             if placed.insert(id.clone()) {
                 let old = writer.memory(&id)?;
                 let new = revised(old, draft.memory, earlier[&id].shared);
@@ -41,7 +45,7 @@ impl Store {
                     reworded.push(id.clone());
                 }
                 if earlier[&id].place != place {
-                    moves.push([scoped(owner, &id).into(), place.into()]);
+                    moves.push([scoped(owner, &id).into(), place.into(), source.as_str().into()]);
                 }
                 if new != *old || earlier[&id].place != place {
                     *writer.edit(&id)? = new;
@@ -52,8 +56,7 @@ impl Store {
 
         let relocate = sql("UPDATE memory_origins SET place = batch.place FROM batch
             WHERE memory = batch.key AND source = batch.name");
-        let moves = moves.into_iter().map(|[key, place]| [key, place, source.as_str().into()]);
-        relocate.batch("key, place, name", moves.collect::<Vec<_>>()).execute(&mut writer.tx).await?;
+        relocate.batch("key, place, name", moves).execute(&mut writer.tx).await?;
         let unembed = sql("UPDATE memories SET embedder = '', vectors = NULL WHERE key IN (SELECT key FROM batch)");
         unembed.batch("key", writer.keys(&reworded)).execute(&mut writer.tx).await?;
 

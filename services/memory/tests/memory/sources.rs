@@ -48,6 +48,16 @@ async fn importing_a_file_again_does_not_revive_a_superseded_passage() {
 }
 
 #[tokio::test]
+async fn an_unchanged_passage_may_come_to_supersede() {
+    let (_database, _server, ann) = keyword_service().await;
+    let old = ann.store("Ann lives in Bern").await;
+    ann.replace("notes.md", &["Ann lives in Zurich"]).await;
+    let findings = vec![superseding("Ann lives in Zurich", &old)];
+    ann.api().replace_source(ReplaceSourceRequest { source: "notes.md".into(), findings }).await.unwrap();
+    assert_eq!(ann.recall("Ann").await, ["Ann lives in Zurich"]);
+}
+
+#[tokio::test]
 async fn a_source_may_be_larger_than_a_batch_and_a_bad_one_changes_nothing() {
     let (_database, _server, ann) = keyword_service().await;
     let passages: Vec<_> = (0..2_500).map(|number| format!("Clause c{number}")).collect();

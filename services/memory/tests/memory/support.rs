@@ -1,5 +1,7 @@
 //! A memory service in this process, and short ways to call it.
 
+use std::time::{Duration, Instant};
+
 use legwork_common::{db::Location, grpc};
 use legwork_memory::{Embedder, Service, Settings};
 use legwork_proto::{
@@ -163,5 +165,25 @@ impl Caller {
 
     pub async fn status(&self) -> MemoryStatus {
         self.api().get_memory_status(GetMemoryStatusRequest {}).await.unwrap().into_inner()
+    }
+
+    /// The background work announces itself nowhere else, so this asks until it is done.
+    pub async fn wait_until(&self, done: impl Fn(&MemoryStatus) -> bool) -> MemoryStatus {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        loop {
+            let status = self.status().await;
+            if done(&status) {
+                return status;
+            }
+            assert!(Instant::now() < deadline, "still {status:?}");
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    pub async fn wait_for_vectors(&self) {
+        self.wait_until(|status| {
+            status.embedder_state() == memory_status::EmbedderState::Ready && status.pending_vectors == 0
+        })
+        .await;
     }
 }
