@@ -134,7 +134,9 @@ async fn long_run(timings: &mut Timings, stack: &Stack, steps: usize) -> Result<
     let (what, last_step) = ("replaying its steps", format!("Step {} is done", steps - 1));
     timings.median(what, "gRPC", steps, async || Ok(client.events(&id).await)).await?;
     timings.median(what, "CLI", steps, async || visitor.cli(&["runs", "watch", &id], ANSWER).await).await?;
-    timings.median(what, "console", steps, async || visitor.page(&format!("/runs/{id}"), &last_step).await).await?;
+    let live = async || visitor.page(&format!("/runs/{id}/live"), &last_step).await;
+    timings.median(what, "console", steps, live).await?;
+    timings.median("its page", "console", steps, async || visitor.page(&format!("/runs/{id}"), TITLE).await).await?;
 
     let what = "reading its artifacts";
     let listing = ListArtifactsRequest { run_id: id.clone(), ..Default::default() };

@@ -27,7 +27,7 @@ async def perform() -> list[Message]:
 async def main() -> None:
     DBOS(
         config={
-            "name": "w4",
+            "name": "bench",
             "system_database_url": workload.DATABASE_URL.replace("postgres://", "postgresql://"),
             "sys_db_pool_size": workload.POOL_SIZE,
             "max_executor_threads": 4,
