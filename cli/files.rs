@@ -19,7 +19,8 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     };
     let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed && !text.contains('\0'), "{} is not UTF-8 text; save it as UTF-8", path.display());
+    ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
+    ensure!(!text.contains('\0'), "{} holds a NUL character; remove it, or save the file as UTF-8", path.display());
     Ok(text.into_owned())
 }
 

@@ -18,7 +18,7 @@ use tonic::transport::{Channel, Uri};
 
 use crate::{
     exit::{self, Exit},
-    server::{ADMIN_KEY_VARIABLE, DEFAULT_LISTEN, Folder, Local, Runs, Storage},
+    server::{ADMIN_KEY_VARIABLE, DEFAULT_LISTEN, Folder, Local, Runs, Setup},
     terminal::note,
 };
 
@@ -38,7 +38,7 @@ pub struct Target {
     #[arg(long, env = "LEGWORK_TLS_CA", value_name = "FILE", global = true)]
     tls_ca: Option<PathBuf>,
     #[command(flatten)]
-    pub storage: Storage,
+    pub setup: Setup,
 }
 
 /// What a command needs, which decides what it starts when no server is running.
@@ -47,12 +47,12 @@ pub enum Need {
     Server,
     /// Data that exists already.
     Records,
+    /// Data that exists already, and the embedder.
+    Search,
     /// A data folder, made if need be.
     Folder,
-    /// That, and the embedder.
-    Search,
-    /// That, and a worker with these settings.
-    Worker(Box<Runs>),
+    /// A data folder, the embedder, and a task service with these settings.
+    Everything(Box<Runs>),
 }
 
 pub struct Session {
@@ -104,7 +104,7 @@ impl Target {
             if let Some(address) = folder.server() {
                 return self.join(&address.url, address.channel()?, true).await;
             }
-            let has_data = !matches!(self.storage.database(&folder)?, Location::Folder(_)) || folder.has_data();
+            let has_data = !matches!(self.setup.database(&folder)?, Location::Folder(_)) || folder.has_data();
             // A key that this folder cannot have made is for a server, such as the one that Compose publishes.
             if !has_data && secret::from_env(KEY_VARIABLE)?.is_some() && secret::from_env(ADMIN_KEY_VARIABLE)?.is_none()
             {
@@ -125,21 +125,21 @@ impl Target {
     /// `None` while another command has the folder.
     async fn start(&self, need: &Need, has_data: bool) -> anyhow::Result<Option<Local>> {
         let folder = self.data_dir.display();
-        let without_embedder = Storage { embedder: "none".into(), ..self.storage.clone() };
-        let (storage, runs) = match need {
+        let without_embedder = Setup { embedder: "none".into(), ..self.setup.clone() };
+        let (setup, runs) = match need {
             Need::Server => Err(Exit::Unreachable.because(format!(
                 "no server is running on {folder}; start one with `legwork serve`, or name one with --url. \
                  `legwork run FILE` needs none"
             )))?,
-            Need::Records if !has_data => Err(Exit::Unreachable.because(format!(
+            Need::Records | Need::Search if !has_data => Err(Exit::Unreachable.because(format!(
                 "{folder} holds no data and no server is running on it; \
                  choose another --data-dir, name a server with --url, or start one with `legwork serve`"
             )))?,
             Need::Records | Need::Folder => (&without_embedder, &Runs::idle()),
-            Need::Search => (&self.storage, &Runs::idle()),
-            Need::Worker(runs) => (&self.storage, runs.as_ref()),
+            Need::Search => (&self.setup, &Runs::idle()),
+            Need::Everything(runs) => (&self.setup, runs.as_ref()),
         };
-        Local::start(&self.folder(), storage, runs).await
+        Local::start(&self.folder(), setup, runs).await
     }
 
     /// Makes a first call, so that a wrong address or key is explained in one place.

@@ -13,7 +13,7 @@ use super::{
     values::{self, Changed},
 };
 use crate::{
-    session::Session,
+    session::{Need, Session},
     terminal::{Confirm, Printer, note},
 };
 
@@ -116,6 +116,14 @@ impl Fields {
 }
 
 impl Agents {
+    pub fn need(&self) -> Need {
+        if matches!(self, Self::Create { .. } | Self::Update { .. } | Self::Presets) {
+            Need::Folder
+        } else {
+            Need::Records
+        }
+    }
+
     pub async fn execute(self, session: &Session, printer: Printer) -> anyhow::Result<()> {
         let mut agents = session.client.agents();
         let (verb, changed) = match self {

@@ -27,6 +27,7 @@ use crate::{
         self, Notes,
         json_lines::{self, JsonLines},
     },
+    server::Runs,
     session::{Need, Session, Target},
     terminal::{self, Confirm, Printer, format::count, note},
 };
@@ -188,7 +189,7 @@ async fn import(paths: Vec<PathBuf>, target: &Target, printer: Printer) -> anyho
         notes::await_vectors(&session.client).await?;
         printer.value(&serde_json::to_value(imported)?, "")
     };
-    target.with(Need::Search, import).await
+    target.with(Need::Everything(Box::new(Runs::idle())), import).await
 }
 
 impl Call {

@@ -72,11 +72,11 @@ impl Command {
         }
         match self {
             Self::Run(run) => run.execute(target, printer).await,
-            Self::Serve(serve) => serve.execute(&target.folder(), &target.storage, target.tls_ca()).await,
+            Self::Serve(serve) => serve.execute(&target.folder(), &target.setup, target.tls_ca()).await,
             Self::Apply(apply) => apply.execute(target, printer).await,
             Self::Tasks(tasks) => call!(tasks, tasks.need()),
             Self::Runs(runs) => runs.execute(target, printer).await,
-            Self::Agents(agents) => call!(agents, Need::Folder),
+            Self::Agents(agents) => call!(agents, agents.need()),
             Self::Memory(memory) => memory.execute(target, printer).await,
             Self::Channels(channels) => call!(channels, channels.need()),
             Self::Owners(owners) => call!(owners, owners.need()),

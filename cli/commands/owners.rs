@@ -73,7 +73,8 @@ impl Owners {
                 }
                 confirm.that(format!("Erase all tasks, runs and memories of {id}?")).await?;
                 owners.delete_owner(DeleteOwnerRequest { id: id.clone() }).await?;
-                note(format!("Deleted the owner {id}; its data is being erased"));
+                let erased = if session.server.is_some() { "being erased" } else { "erased when a server next runs" };
+                note(format!("Deleted the owner {id}; its data is {erased}"));
                 Ok(())
             }
         }

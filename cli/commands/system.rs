@@ -68,7 +68,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn execute(self, target: &Target, printer: Printer) -> anyhow::Result<()> {
-        let need = Need::Worker(Box::new(server::Runs { model: self.model, ..server::Runs::idle() }));
+        let need = Need::Everything(Box::new(server::Runs { model: self.model, ..server::Runs::idle() }));
         let diagnose = async |session: &Session| {
             let detail = match &session.server {
                 Some(url) => format!("answers at {url}"),

@@ -116,6 +116,7 @@ fn parse(line: &str) -> anyhow::Result<Record> {
         let Value::String(text) = value else { continue };
         match name.as_str() {
             "type" | "state" => text.make_ascii_uppercase(),
+            "importance" if text.parse::<f64>().is_err() => bail!("importance must be a number from 0 to 1"),
             "eventTime" | "event_time" | "expireTime" | "expire_time" => {
                 *text = values::time(text).map_err(|problem| anyhow!("{name}: {problem}"))?.to_string();
             }

@@ -97,8 +97,11 @@ impl Notes {
         for folder in &self.folders {
             let request = ListSourcesRequest { prefix: folder.join("").display().to_string(), ..Default::default() };
             let sources = paging::all(pages!(client.memory(), list_sources, request, sources)).await?;
-            // One that still exists, but is not among the files, was imported by name.
-            let is_gone = |name: &String| !self.files.contains_key(name) && !Path::new(name).is_file();
+            // A source that still exists, or is no note, was stored by name and not as part of the folder.
+            let is_gone = |name: &String| {
+                let path = Path::new(name);
+                !self.files.contains_key(name) && files::has_extension(path, &EXTENSIONS) && !path.is_file()
+            };
             gone.extend(sources.into_iter().map(|source| (source.name, Vec::new())).filter(|(name, _)| is_gone(name)));
         }
         let bar = progress_bar("Loading notes", (self.files.len() + gone.len()) as u64);

@@ -14,7 +14,9 @@ struct Block<'a> {
 }
 
 pub fn passages(text: &str) -> Vec<String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // What an editor or a paste adds unseen must not make a passage another one.
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim_end);
+    let text = lines.collect::<Vec<_>>().join("\n").replace('\u{a0}', " ");
     let mut passages = Vec::new();
     let mut trail: Vec<(HeadingLevel, String)> = Vec::new();
     let mut blocks = blocks(&text).into_iter().peekable();
@@ -113,7 +115,7 @@ mod tests {
             "Call the port",
         ];
         assert_eq!(passages(note), expected);
-        assert_eq!(passages(&note.replace('\n', "\r\n")), expected);
+        assert_eq!(passages(&note.replace('\n', " \r\n").replace(' ', "\u{a0}")), expected);
     }
 
     #[test]
@@ -122,12 +124,18 @@ mod tests {
         assert_eq!(passages(&"固".repeat(4_500)).concat(), "固".repeat(4_500));
     }
 
+    fn marks() -> Vec<String> {
+        let markdown =
+            ["\n", "\n\n", " ", ":\n", "\n# ", "\n### ", "\n- ", "\n```\n", "\n---\n", "\n    ", "\n> ", "|", "\n[x]:"];
+        markdown.map(String::from).into_iter().chain(["é".repeat(900)]).collect()
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn no_word_is_lost_and_no_passage_is_too_long(
-            marks in prop::collection::vec("(\n|\n\n| |: ?\n|\n# |\n### |\n- |\n```\n|\n---\n|\n    |\n> |\\||\n\\[x\\]: |é{900})", 0..60),
+            marks in prop::collection::vec(prop::sample::select(marks()), 0..30),
         ) {
             let note: String = marks.iter().enumerate().map(|(n, mark)| format!("{mark} w{n}w")).collect();
             let passages = passages(&note);

@@ -57,7 +57,7 @@ impl Run {
         let task = self.task()?;
         let notes = Notes::read(&self.notes, &[&self.file, &target.folder().0])?;
         let mut signals = Signals::new()?;
-        let session = signals.unless_stopped(target.open(Need::Worker(Box::new(self.runs.clone())))).await?;
+        let session = signals.unless_stopped(target.open(Need::Everything(Box::new(self.runs.clone())))).await?;
         let mut directory = None;
         let outcome = async {
             signals.unless_stopped(prepare(&session, notes)).await?;
@@ -170,7 +170,7 @@ async fn settle(session: &Session, task: &Task, run: &task::Run) -> anyhow::Resu
         None => format!("Delivered to {channel}"),
         Some(it) if it.state() == delivery::State::Failed => format!("warning: not delivered: {}", it.last_error),
         Some(it) => format!(
-            "warning: not yet delivered to {channel}; it is tried again while Legwork runs on this data. {}",
+            "warning: not yet delivered to {channel}; it is tried again while `legwork serve` runs. {}",
             it.last_error
         ),
     });

@@ -23,7 +23,9 @@ impl Config {
         // toml's own rendering quotes the line, which may hold a token.
         toml::from_str(&text).map_err(|error: toml::de::Error| {
             let before = error.span().map_or(0, |span| text.bytes().take(span.start).filter(|&b| b == b'\n').count());
-            anyhow!("{}: line {}: {}", path.display(), before + 1, error.message())
+            let unseen = text.lines().nth(before).is_some_and(|line| line.contains('\u{a0}'));
+            let hint = if unseen { "; the line holds a no-break space, so type its spaces again" } else { "" };
+            anyhow!("{}: line {}: {}{hint}", path.display(), before + 1, error.message())
         })
     }
 }

@@ -6,8 +6,8 @@ use clap::{Args, value_parser};
 
 /// What every command that may start the services needs.
 #[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Storage")]
-pub struct Storage {
+#[command(next_help_heading = "Services")]
+pub struct Setup {
     /// Providers, prices and MCP servers, as TOML. No file is read unless it is named
     #[arg(long, env = "LEGWORK_CONFIG", value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
@@ -21,6 +21,9 @@ pub struct Storage {
     #[arg(long, env = "LEGWORK_INDEX_MEMORY_MB", value_name = "MIB", default_value_t = 2048, global = true)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     pub index_memory_mb: u32,
+    /// Let webhooks and fetch_url reach this host although its address is not public. Repeatable
+    #[arg(long, env = "LEGWORK_ALLOW_PRIVATE_HOST", value_name = "HOST", value_delimiter = ',', global = true)]
+    pub allow_private_host: Vec<String>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -29,9 +32,6 @@ pub struct Runs {
     /// PROVIDER/NAME or `offline`. Default: a current Anthropic or OpenAI model, by which key is set
     #[arg(long, env = "LEGWORK_MODEL")]
     pub model: Option<String>,
-    /// Let webhooks and fetch_url reach this host although its address is not public. Repeatable
-    #[arg(long, env = "LEGWORK_ALLOW_PRIVATE_HOST", value_name = "HOST", value_delimiter = ',')]
-    pub allow_private_host: Vec<String>,
     /// How many runs this process works on at once
     #[arg(long, env = "LEGWORK_MAX_RUNS", value_name = "N", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     pub max_runs: u32,
@@ -92,7 +92,6 @@ impl Runs {
     pub fn idle() -> Self {
         Self {
             model: None,
-            allow_private_host: Vec::new(),
             max_runs: 1,
             lease: Duration::from_secs(15),
             provider_patience: Duration::ZERO,

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tonic::transport::Channel;
 
 use super::{
-    Folder, Runs, Storage,
+    Folder, Runs, Setup,
     port::bind,
     services::{Plan, Services},
 };
@@ -24,9 +24,9 @@ pub struct Local {
 
 impl Local {
     /// `None` means: look for a server again, and then try again.
-    pub async fn start(folder: &Folder, storage: &Storage, runs: &Runs) -> anyhow::Result<Option<Self>> {
-        let mut plan = Plan::new(folder, storage, runs)?;
-        let turn = match storage.database(folder)? {
+    pub async fn start(folder: &Folder, setup: &Setup, runs: &Runs) -> anyhow::Result<Option<Self>> {
+        let mut plan = Plan::new(folder, setup, runs)?;
+        let turn = match setup.database(folder)? {
             Location::Postgres(_) => None,
             Location::Folder(_) => match folder.take_turn()? {
                 None => return Ok(None),
@@ -48,7 +48,7 @@ impl Local {
                 return Ok(None);
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
-            plan = Plan::new(folder, storage, runs)?;
+            plan = Plan::new(folder, setup, runs)?;
         }
     }
 

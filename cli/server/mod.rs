@@ -8,7 +8,7 @@ mod port;
 mod serve;
 mod services;
 
-pub use flags::{DEFAULT_LISTEN, Network, Runs, Storage, duration};
+pub use flags::{DEFAULT_LISTEN, Network, Runs, Setup, duration};
 pub use folder::{ADMIN_KEY_VARIABLE, Folder};
 pub use local::Local;
 pub use port::Address;

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use legwork_common::grpc;
 
 use super::{
-    Folder, Network, Runs, Storage,
+    Folder, Network, Runs, Setup,
     folder::Announcement,
     port::{bind, read_tls},
     services::{Plan, Services},
@@ -31,7 +31,7 @@ enum Only {
 }
 
 impl Serve {
-    pub async fn execute(self, folder: &Folder, storage: &Storage, tls_ca: Option<&Path>) -> anyhow::Result<()> {
+    pub async fn execute(self, folder: &Folder, setup: &Setup, tls_ca: Option<&Path>) -> anyhow::Result<()> {
         // Each run and each client holds a socket, and the usual soft limit is 1,024.
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!(%error, "cannot raise the limit on open files");
@@ -39,7 +39,7 @@ impl Serve {
         let mut signals = Signals::new()?;
         let mut services = Services::default();
         let started = tokio::select! {
-            started = self.start(&mut services, folder, storage, tls_ca) => started.map(Some),
+            started = self.start(&mut services, folder, setup, tls_ca) => started.map(Some),
             () = signals.next() => Ok(None),
         };
         let outcome = match started {
@@ -59,13 +59,13 @@ impl Serve {
         &self,
         services: &mut Services,
         folder: &Folder,
-        storage: &Storage,
+        setup: &Setup,
         tls_ca: Option<&Path>,
     ) -> anyhow::Result<Option<Announcement>> {
         let network = &self.network;
         let tls = network.tls_cert.as_ref().zip(network.tls_key.as_ref());
         let tls = tls.map(|(certificate, key)| read_tls(certificate, key)).transpose()?;
-        let plan = Plan::new(folder, storage, &self.runs)?;
+        let plan = Plan::new(folder, setup, &self.runs)?;
         let mut lines = Vec::new();
         let mut announcement = None;
 

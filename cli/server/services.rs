@@ -20,9 +20,10 @@ use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use super::{Folder, Runs, Storage, config::Config};
+use super::{Folder, Runs, Setup, config::Config};
+use crate::exit::Exit;
 
-impl Storage {
+impl Setup {
     pub fn database(&self, folder: &Folder) -> anyhow::Result<Location> {
         let url = match self.database_url.as_deref().filter(|url| !url.is_empty()) {
             Some(url) => Some(url.into()),
@@ -41,24 +42,24 @@ impl Storage {
 pub struct Plan {
     folder: Folder,
     database: Location,
-    storage: Storage,
+    setup: Setup,
     runs: Runs,
     config: Config,
     models: Models,
 }
 
 impl Plan {
-    pub fn new(folder: &Folder, storage: &Storage, runs: &Runs) -> anyhow::Result<Self> {
-        let mut config = Config::load(storage.config.as_deref())?;
+    pub fn new(folder: &Folder, setup: &Setup, runs: &Runs) -> anyhow::Result<Self> {
+        let mut config = Config::load(setup.config.as_deref()).map_err(|error| Exit::Invalid.because(error))?;
         let (providers, prices) = (std::mem::take(&mut config.providers), std::mem::take(&mut config.models));
         let models = Models::new(runs.model.clone(), providers, prices)?;
-        let database = storage.database(folder)?;
+        let database = setup.database(folder)?;
         let created = folder.create();
         // With PostgreSQL and secrets from the environment, a read-only file system is enough.
         if matches!(database, Location::Folder(_)) {
             created?;
         }
-        Ok(Self { folder: folder.clone(), database, storage: storage.clone(), runs: runs.clone(), config, models })
+        Ok(Self { folder: folder.clone(), database, setup: setup.clone(), runs: runs.clone(), config, models })
     }
 
     pub async fn open_memory(&self) -> anyhow::Result<legwork_memory::Service> {
@@ -66,13 +67,13 @@ impl Plan {
             database: self.database.clone(),
             service_token: self.folder.service_token()?,
             embedder: self.embedder(),
-            index_memory_bytes: u64::from(self.storage.index_memory_mb) << 20,
+            index_memory_bytes: u64::from(self.setup.index_memory_mb) << 20,
         };
         Ok(legwork_memory::Service::open(settings).await?)
     }
 
     fn embedder(&self) -> Embedder {
-        let name = self.storage.embedder.trim();
+        let name = self.setup.embedder.trim();
         if name.eq_ignore_ascii_case("none") {
             return Embedder::None;
         }
@@ -90,10 +91,14 @@ impl Plan {
 
     /// A `solo` service runs only what is launched through it.
     pub async fn open_task(self, memory: Channel, solo: bool) -> anyhow::Result<legwork_task::Service> {
-        let Self { folder, database, runs, config, models, .. } = self;
+        let Self { folder, database, setup, runs, config, models } = self;
         let memory = Client::new(memory, folder.service_token()?.expose_secret())?.traced(telemetry::traceparent);
-        let hosts: Vec<String> =
-            runs.allow_private_host.iter().map(|host| host.trim().to_owned()).filter(|host| !host.is_empty()).collect();
+        let hosts: Vec<String> = setup
+            .allow_private_host
+            .iter()
+            .map(|host| host.trim().to_owned())
+            .filter(|host| !host.is_empty())
+            .collect();
         let outbound = Outbound::new(&hosts)?;
         let settings = legwork_task::Settings {
             database,

@@ -7,6 +7,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{ParseError, fields, quoted};
 
+/// Aliases of aliases can multiply a few lines into gigabytes.
+const MAX_REPEATED_VALUES: usize = 20_000;
+
 pub struct Entry<'a> {
     pub line: usize,
     pub key: &'a str,
@@ -54,7 +57,8 @@ impl Entry<'_> {
         let more: String = self.more.iter().map(|line| format!(" {}\n", spaced(line))).collect();
         // As in YAML 1.2, `no` stays text, and so does a code such as 007.
         let options = serde_saphyr::options! {
-            with_snippet: false, strict_booleans: true, leading_zero_numbers_as_strings: true
+            with_snippet: false, strict_booleans: true, leading_zero_numbers_as_strings: true,
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED_VALUES },
         };
         match serde_saphyr::from_str_with_options::<Document<T>>(&format!("value: {}\n{more}", self.value), options) {
             Ok(document) => Ok(document.value.unwrap_or_default()),
