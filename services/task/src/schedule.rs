@@ -12,8 +12,7 @@ use legwork_taskfile::{ScheduleError, Timetable};
 
 use crate::{
     app::App,
-    clock,
-    run::prompts::Earlier,
+    clock, delivery,
     store::{Write, activity, runs, tasks, until_uncontested},
     worker::launch::{Order, launch},
 };
@@ -52,9 +51,16 @@ async fn fire_due(app: &Arc<App>) -> Result<Duration> {
         Some(_) => {}
     }
     let due = tasks::claim_due(&app.db, now, app.lease, AT_ONCE).await?;
-    let fired =
-        futures::future::join_all(due.iter().map(|(owner, id)| until_uncontested(|| fire(app, owner, id)))).await;
-    fired.into_iter().collect::<Result<()>>()?;
+    let fires = due.iter().cloned().map(|(owner, id)| {
+        let app = app.clone();
+        tokio::spawn(async move {
+            if let Err(error) = until_uncontested(|| fire(&app, &owner, &id)).await {
+                tracing::warn!(task = id, %error, "cannot fire a schedule; it is tried again after a lease");
+            }
+        })
+    });
+    // A launch that waits on an MCP server goes on by itself, and holds up no other schedule.
+    let _ = tokio::time::timeout(Duration::from_secs(1), futures::future::join_all(fires)).await;
     // Nothing to claim means that another replica is firing them.
     Ok(if due.is_empty() { Duration::from_millis(250) } else { Duration::ZERO })
 }
@@ -79,13 +85,19 @@ async fn fire(app: &Arc<App>, owner: &Owner, id: &str) -> Result<()> {
     };
 
     let without_run = stored.to_write();
-    let order =
-        Order { earlier: runs::last_success(&app.db, id).await?.map(Earlier::Answer), ..Order::new(Trigger::Schedule) };
+    let mut order = Order::new(Trigger::Schedule);
+    order.earlier.answer = runs::last_success(&app.db, id).await?;
     match launch(app, &mut stored, order, write.clone()).await {
         Err(refusal @ (Error::Precondition { .. } | Error::Exhausted(_))) => {
-            write.activity.push(skip(format!("the slot at {last} was skipped: {refusal}")));
+            let detail = format!("the slot at {last} was skipped: {refusal}");
+            // The reader is waiting for something that will not come, and not because of anything that they did.
+            if !matches!(refusal, Error::Precondition { reason: "TASK_IS_RUNNING" | "AGENT_PAUSED", .. }) {
+                write.jobs.extend(delivery::job_for_skip(&stored.task, now, &detail));
+            }
+            write.activity.push(skip(detail));
             write.task = Some(without_run);
             app.writer.write(Arc::new(write)).await?;
+            app.outbox_changed.notify_one();
             Ok(())
         }
         launched => launched.map(drop),

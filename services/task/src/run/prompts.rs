@@ -24,10 +24,13 @@ pub(super) const VERDICT_NEEDED: &str =
 pub(super) const OUTCOME_UNKNOWN: &str = "The call was interrupted and its outcome is unknown: it may or may not have \
 taken effect. It was not repeated. Check before you try it again.";
 
-/// What an earlier run of the task has to tell this one.
-pub enum Earlier {
-    Answer(Run),
-    Attempt { run: Run, feedback: Option<String> },
+/// What earlier runs of the task have to tell this one.
+#[derive(Default)]
+pub struct Earlier {
+    /// The newest run that succeeded.
+    pub answer: Option<Run>,
+    /// The run that is being retried, and its reviewer's last feedback.
+    pub attempt: Option<(Run, Option<String>)>,
 }
 
 /// The part of the first prompt that the task's author wrote.
@@ -37,13 +40,7 @@ pub fn assignment(task: &Task) -> String {
 }
 
 /// The first prompt. `input` is JSON text.
-pub fn task(
-    task: &Task,
-    input: Option<&str>,
-    now: &ZonedDateTime,
-    max_replies: i32,
-    earlier: Option<&Earlier>,
-) -> String {
+pub fn task(task: &Task, input: Option<&str>, now: &ZonedDateTime, max_replies: i32, earlier: &Earlier) -> String {
     let mut prompt = assignment(task);
     let priority = task.priority().as_str_name().to_lowercase();
     let date = now.strftime("%A %Y-%m-%d %H:%M %Q");
@@ -51,29 +48,26 @@ pub fn task(
     if let Some(input) = input {
         let _ = write!(prompt, "\n\n## Input\n\n```json\n{input}\n```");
     }
-    match earlier {
-        None => {}
-        Some(Earlier::Answer(run)) => {
-            let ended = run.end_time.and_then(legwork_proto::time::to_jiff).unwrap_or_default();
-            let _ = write!(
-                prompt,
-                "\n\n## Last answer\n\nThis task last succeeded on {}, with the answer below. Its reader has seen it: \
+    if let Some(run) = &earlier.answer {
+        let ended = run.end_time.and_then(legwork_proto::time::to_jiff).unwrap_or_default();
+        let _ = write!(
+            prompt,
+            "\n\n## Last answer\n\nThis task last succeeded on {}, with the answer below. Its reader has seen it: \
                  report what is new or has changed.\n\n{}",
-                ended.to_zoned_datetime(now.time_zone().clone()).strftime("%Y-%m-%d"),
-                text::excerpt(&run.output, EARLIER_OUTPUT_CHARS),
-            );
+            ended.to_zoned_datetime(now.time_zone().clone()).strftime("%Y-%m-%d"),
+            text::excerpt(&run.output, EARLIER_OUTPUT_CHARS),
+        );
+    }
+    if let Some((run, feedback)) = &earlier.attempt {
+        let _ = write!(prompt, "\n\n## Last attempt\n\nIt ended as {}.", run.state().as_str_name());
+        if let Some(failure) = &run.failure {
+            let _ = write!(prompt, " {}: {}", failure.reason().as_str_name(), failure.message);
         }
-        Some(Earlier::Attempt { run, feedback }) => {
-            let _ = write!(prompt, "\n\n## Last attempt\n\nIt ended as {}.", run.state().as_str_name());
-            if let Some(failure) = &run.failure {
-                let _ = write!(prompt, " {}: {}", failure.reason().as_str_name(), failure.message);
-            }
-            if let Some(feedback) = feedback.as_ref().filter(|feedback| !prompt.ends_with(feedback.as_str())) {
-                let _ = write!(prompt, "\n\nThe reviewer's last feedback:\n\n{feedback}");
-            }
-            if !run.output.is_empty() {
-                let _ = write!(prompt, "\n\nIts draft:\n\n{}", text::excerpt(&run.output, EARLIER_OUTPUT_CHARS));
-            }
+        if let Some(feedback) = feedback.as_ref().filter(|feedback| !prompt.ends_with(feedback.as_str())) {
+            let _ = write!(prompt, "\n\nThe reviewer's last feedback:\n\n{feedback}");
+        }
+        if !run.output.is_empty() {
+            let _ = write!(prompt, "\n\nIts draft:\n\n{}", text::excerpt(&run.output, EARLIER_OUTPUT_CHARS));
         }
     }
     prompt

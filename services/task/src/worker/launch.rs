@@ -33,12 +33,12 @@ pub struct Order {
     pub trigger: Trigger,
     /// In place of the task's.
     pub input: Option<Struct>,
-    pub earlier: Option<Earlier>,
+    pub earlier: Earlier,
 }
 
 impl Order {
     pub fn new(trigger: Trigger) -> Self {
-        Self { run_id: id::ordered("r_"), trigger, input: None, earlier: None }
+        Self { run_id: id::ordered("r_"), trigger, input: None, earlier: Earlier::default() }
     }
 }
 
@@ -139,7 +139,7 @@ fn first_prompt(app: &App, task: &Task, order: &Order, max_replies: i32) -> Entr
     let input = input.map(|input| legwork_proto::json::object_to_json(input).to_string());
     let zone = task.schedule.as_ref().and_then(|schedule| TimeZone::get(&schedule.time_zone).ok());
     let now = app.clock.now().to_zoned_datetime(zone.unwrap_or(TimeZone::UTC));
-    let text = prompts::task(task, input.as_deref(), &now, max_replies, order.earlier.as_ref());
+    let text = prompts::task(task, input.as_deref(), &now, max_replies, &order.earlier);
     // Only what the author wrote: an earlier answer is a model's text, and could carry a URL that it composed.
     let authored = [&task.title, &task.description, &task.body].into_iter().chain(&input);
     Entry {

@@ -15,7 +15,7 @@ use super::edit;
 use crate::{
     api::validate,
     app::App,
-    run::prompts::Earlier,
+    schedule,
     store::{
         Write,
         requests::{self, Receipt, RequestKey},
@@ -71,8 +71,12 @@ pub(super) async fn retry(app: &Arc<App>, owner: &Owner, request: &RetryTaskRequ
                 Some(Kind::Review(review)) => Some(review.feedback),
                 _ => None,
             });
-            order.earlier =
-                Some(Earlier::Attempt { run: runs::get(&app.db, owner, &task.latest_run_id).await?, feedback });
+            order.earlier.attempt = Some((runs::get(&app.db, owner, &task.latest_run_id).await?, feedback));
+        }
+        // The retry stands in for a slot, so it too must not repeat the answer before.
+        let timetable = task.schedule.as_ref().map(schedule::timetable).transpose()?;
+        if task.state() != RunState::Succeeded && timetable.is_some_and(|timetable| !timetable.is_manual()) {
+            order.earlier.answer = runs::last_success(&app.db, &task.id).await?;
         }
         Ok(order)
     };
