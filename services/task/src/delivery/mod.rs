@@ -2,7 +2,11 @@
 
 mod message;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use legwork_common::{Error, Owner, Result, id};
 use legwork_outbound::channel::{self, Format, SendError, Target};
@@ -10,8 +14,11 @@ use legwork_proto::{
     memory::{PurgeOwnerRequest, RetractFindingsRequest},
     task::{channel::Format as ChannelFormat, delivery::State},
 };
-pub use message::job_for;
-use tokio::{task::JoinSet, time::timeout};
+pub use message::{job_for, job_for_skip};
+use tokio::{
+    task::{AbortHandle, JoinSet},
+    time::timeout,
+};
 
 use crate::{
     app::App,
@@ -22,6 +29,8 @@ use crate::{
 };
 
 const AT_ONCE: usize = 64;
+/// An attempt that takes longer gives up its place and holds back its own channel, so that it delays no other.
+const STALLED: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_secs(5);
 /// One attempt's limit, and a little more for how long a claimed job stays hidden from other replicas.
 const ATTEMPT: Duration = Duration::from_secs(25);
@@ -34,14 +43,20 @@ pub async fn run(app: Arc<App>) {
     // A solo process has settings of its own, so it leaves a server's deliveries to that server.
     let from_id = if app.is_solo() { id::ordered("msg_") } else { String::new() };
     let mut attempts = JoinSet::new();
+    let mut open: Vec<(AbortHandle, Instant, (Owner, String))> = Vec::new();
     loop {
+        open.retain(|(attempt, ..)| !attempt.is_finished());
+        let (stalled, busy): (Vec<_>, Vec<_>) = open.iter().partition(|(_, since, _)| since.elapsed() >= STALLED);
+        let stalled: HashSet<_> = stalled.into_iter().map(|(.., channel)| channel).collect();
         let mut pause = POLL;
-        match outbox::claim(&app.db, &from_id, HIDDEN, AT_ONCE - attempts.len()).await {
+        match outbox::claim(&app.db, &from_id, &stalled, HIDDEN, AT_ONCE - busy.len()).await {
             Ok(jobs) => {
                 for (owner, job) in jobs {
-                    attempts.spawn(attempt(app.clone(), owner, job));
+                    let channel = (owner.clone(), job.channel_id.clone());
+                    open.push((attempts.spawn(attempt(app.clone(), owner, job)), Instant::now(), channel));
                 }
-                pause = outbox::next_due(&app.db).await.ok().flatten().unwrap_or(POLL).min(POLL);
+                let longest = if open.is_empty() { POLL } else { STALLED };
+                pause = outbox::next_due(&app.db).await.ok().flatten().unwrap_or(POLL).min(longest);
             }
             Err(error) => tracing::debug!(%error, "cannot read the outbox"),
         }

@@ -1,6 +1,6 @@
 //! Work that must follow a commit: deliveries to channels, and retractions and purges for the memory service.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use legwork_common::{
     Owner, Result,
@@ -44,13 +44,24 @@ pub(super) async fn insert(tx: &mut Tx, jobs: &[(&Owner, &Job)]) -> Result<u64> 
 }
 
 /// Takes jobs that are due, hiding them for `lease`. A run's messages go out in order. Deliveries with an id below
-/// `from_id` are left alone.
-pub async fn claim(db: &Db, from_id: &str, lease: Duration, limit: usize) -> Result<Vec<(Owner, Job)>> {
+/// `from_id` are left alone, and so are those for the `stalled` channels.
+pub async fn claim(
+    db: &Db,
+    from_id: &str,
+    stalled: &HashSet<&(Owner, String)>,
+    lease: Duration,
+    limit: usize,
+) -> Result<Vec<(Owner, Job)>> {
     let query = sql("UPDATE outbox SET due = {now} + $2, attempts = attempts + 1 WHERE id IN (
              SELECT id FROM outbox job WHERE state = 1 AND due <= {now} AND (channel_id = '' OR id >= $1 AND NOT EXISTS (
-                 SELECT 1 FROM outbox WHERE run_id = job.run_id AND id < job.id AND state + 0 = 1 AND channel_id <> ''))
+                 SELECT 1 FROM outbox WHERE run_id = NULLIF(job.run_id, '') AND id < job.id
+                     AND state + 0 = 1 AND channel_id <> ''))
+                 AND owner || '/' || channel_id NOT IN (SELECT channel FROM batch)
              ORDER BY due LIMIT $3 {skip_locked})
          RETURNING id, owner, kind, channel_id, run_id, payload, attempts");
+    // An empty batch would not be run.
+    let stalled = stalled.iter().map(|(owner, channel_id)| format!("{owner}/{channel_id}")).chain([String::new()]);
+    let query = query.batch("channel", stalled.map(|channel| [channel.into()]));
     let job = |row: Row| {
         let job = Job {
             id: row.get("id")?,
