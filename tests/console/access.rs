@@ -4,7 +4,7 @@ use legwork_proto::task::{CreateKeyRequest, ListTasksRequest, RevokeKeyRequest, 
 use legwork_testkit::{ClientExt, Reply, legwork, task};
 use reqwest::Method;
 
-use crate::visitor::{PROOF, Page, Visitor};
+use crate::visitor::{PROOF, Page, Visitor, client};
 
 #[tokio::test]
 async fn signing_in_leads_back_to_the_page_and_the_cookie_never_holds_the_key() {
@@ -129,4 +129,20 @@ async fn metrics_need_no_key_and_name_no_task() {
     legwork.run(task("Private title")).await;
     let metrics = Visitor::stranger(&legwork).read("/metrics").await;
     assert!(metrics.contains("# TYPE legwork_") && !metrics.contains("Private"), "{metrics}");
+}
+
+#[tokio::test]
+async fn over_tls_the_cookie_is_secure_and_a_silent_client_is_no_obstacle() {
+    let launcher = legwork!().env("LEGWORK_TLS_CERT", "tls.pem").env("LEGWORK_TLS_KEY", "tls.key").launcher().await;
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    launcher.write("tls.pem", made.cert.pem());
+    launcher.write("tls.key", made.signing_key.serialize_pem());
+    let server = launcher.serve().await;
+    let origin = server.console_url().to_owned();
+    let _silent = tokio::net::TcpStream::connect(origin.strip_prefix("https://").unwrap()).await.unwrap();
+
+    let root = reqwest::Certificate::from_pem(made.cert.pem().as_bytes()).unwrap();
+    let mut visitor = Visitor { origin, cookie: String::new(), http: client().tls_certs_only([root]).build().unwrap() };
+    assert!(visitor.sign_in(&launcher.admin_key()).await.header("set-cookie").ends_with("; Secure"));
+    visitor.read("/").await;
 }

@@ -63,9 +63,9 @@ async fn a_run_of_200_steps_is_shown_whole_by_its_page_and_its_stream() {
         199 => Reply::complete("Done."),
         step => Reply::progress(&format!("[step {step}]")),
     };
-    let legwork = legwork!().model("ollama/free").script(script).start().await;
+    let legwork = legwork!().model("scripted/other").script(script).start().await;
     legwork.create_agent(Agent { id: "long".into(), max_iterations: Some(200), ..Agent::default() }).await;
-    let run = legwork.run(Task { agent_id: "long".into(), description: "固".repeat(50_000), ..task("Long") }).await;
+    let run = legwork.run(Task { agent_id: "long".into(), description: "固".repeat(3_000), ..task("Long") }).await;
     assert_eq!(run.iterations, 200, "{:?}", run.failure);
     let visitor = Visitor::admin(&legwork).await;
     let page = visitor.read(&format!("/runs/{}", run.id)).await;
@@ -78,8 +78,8 @@ async fn a_run_of_200_steps_is_shown_whole_by_its_page_and_its_stream() {
         .collect();
     assert_eq!(steps.len(), 199);
 
-    assert!(page.matches('固').count() < 3_000);
+    assert!(page.matches('固').count() <= 2_000);
     let whole = visitor.get(&unescape(between(&page, "class=\"more\" href=\"", "\"").unwrap())).await;
-    assert_eq!((whole.header("content-type"), whole.html.matches('固').count()), ("text/plain; charset=utf-8", 50_000));
+    assert_eq!((whole.header("content-type"), whole.html.matches('固').count()), ("text/plain; charset=utf-8", 3_000));
     assert_eq!(visitor.get(&format!("/runs/{}/events/99999", run.id)).await.status, 404);
 }

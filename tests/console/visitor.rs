@@ -20,9 +20,13 @@ pub struct Page {
     pub html: String,
 }
 
+pub fn client() -> reqwest::ClientBuilder {
+    legwork_common::http::client().redirect(Policy::none()).no_proxy()
+}
+
 impl Visitor {
     pub fn stranger(legwork: &Legwork) -> Self {
-        let http = legwork_common::http::client().redirect(Policy::none()).no_proxy().build().unwrap();
+        let http = client().build().unwrap();
         Self { origin: legwork.server.console_url().into(), cookie: String::new(), http }
     }
 

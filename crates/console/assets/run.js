@@ -22,16 +22,18 @@ function put(id, html) {
 }
 
 function applyPatches(patches) {
-  const page = document.documentElement;
-  const following = page.scrollHeight - page.scrollTop - page.clientHeight < 60;
+  const latest = document.getElementById("latest");
+  const { top } = latest.getBoundingClientRect();
+  const following = top > 0 && top < innerHeight + 40;
+  const hadNoOutcome = document.getElementById("outcome").hidden;
   for (const { id, html, text } of patches) {
     if (html) put(id, html);
     else document.getElementById(id)?.querySelector(".draft")?.append(text);
   }
   const outcome = document.getElementById("outcome");
   if (!following) return;
-  if (outcome.hidden) document.getElementById("latest").scrollIntoView({ block: "nearest" });
-  else if (patches.some(({ id }) => id === "outcome")) page.scrollTop = 0;
+  if (outcome.hidden) latest.scrollIntoView({ block: "nearest" });
+  else if (hadNoOutcome) scrollTo(0, 0);
 }
 
 function follow() {

@@ -6,10 +6,13 @@ use legwork_proto::task::stats::Day;
 
 use crate::show;
 
+const ENDINGS: [&str; 3] = ["succeeded", "failed", "cancelled"];
+
 #[derive(Template)]
 #[template(path = "chart.html")]
 pub struct Chart {
     title: &'static str,
+    legend: &'static [&'static str],
     /// The axis, from the top down.
     ticks: [String; 3],
     columns: Vec<Column>,
@@ -35,11 +38,11 @@ type Stack = (Vec<(&'static str, f64)>, String);
 impl Chart {
     pub fn runs(days: &[Day]) -> Self {
         let stack = |day: &Day| {
-            let counts = [("succeeded", day.succeeded), ("failed", day.failed), ("cancelled", day.cancelled)];
+            let counts = [(ENDINGS[0], day.succeeded), (ENDINGS[1], day.failed), (ENDINGS[2], day.cancelled)];
             let words = counts.map(|(state, count)| format!("{} {state}", show::number(&count))).join(", ");
             (counts.map(|(state, count)| (state, count as f64)).into(), words)
         };
-        Self::new("Runs by day", days, stack, 4.0, |runs| show::number(&(runs as i64)))
+        Self { legend: &ENDINGS, ..Self::new("Runs by day", days, stack, 4.0, |runs| show::number(&(runs as i64))) }
     }
 
     pub fn spend(days: &[Day]) -> Self {
@@ -64,7 +67,7 @@ impl Chart {
             Column { date, description, left: place as f64 * width, bars }
         };
         let columns = days.iter().enumerate().map(column).collect();
-        Self { title, ticks: [ceiling, ceiling / 2.0, 0.0].map(tick), columns, width }
+        Self { title, legend: &[], ticks: [ceiling, ceiling / 2.0, 0.0].map(tick), columns, width }
     }
 }
 

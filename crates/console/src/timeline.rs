@@ -197,6 +197,12 @@ fn gist(arguments: &str) -> String {
     show::line(&values.collect::<Vec<_>>().join(" · "))
 }
 
+/// A prompt's first line of words, without the markup before it.
+fn opening(prompt: &str) -> String {
+    let mut lines = prompt.lines().map(|line| line.trim_start_matches(['#', ' ']));
+    show::line(lines.find(|line| !line.is_empty() && !line.starts_with('<')).unwrap_or_default())
+}
+
 fn speaker(role: Role) -> &'static str {
     if role == Role::Reviewer { "Reviewer" } else { "Agent" }
 }

@@ -94,7 +94,19 @@ pub async fn show(session: Signed, Path(id): Path<String>) -> Result {
 }
 
 pub async fn blank(session: Signed, listing: Listing) -> Result {
-    let form = Form::with([("type", "SEMANTIC"), ("supersedes", listing.query.get("supersedes"))]);
+    let form = match listing.query.trimmed("supersedes") {
+        id if id.is_empty() => Form::with([("type", "SEMANTIC")]),
+        id => {
+            let old = session.api.memory().get_memory(GetMemoryRequest { id }).await?.into_inner();
+            Form::with([
+                ("type", old.r#type().as_str_name().into()),
+                ("content", old.content),
+                ("tags", old.tags.join(", ")),
+                ("importance", old.importance.to_string()),
+                ("supersedes", old.id),
+            ])
+        }
+    };
     render(&FormPage { frame: session.frame("memory"), form })
 }
 

@@ -107,7 +107,8 @@ async fn run_page(session: &Session, id: String, form: Form) -> Result {
 pub async fn cancel(session: Signed, Path(id): Path<String>) -> Result {
     let back = page_of("runs", &id);
     match session.api.runs().cancel_run(CancelRunRequest { id }).await {
-        Ok(_) => session.tell("The run was cancelled.", &back),
+        Ok(run) if run.get_ref().state().is_final() => session.tell("The run was cancelled.", &back),
+        Ok(_) => session.tell("The run was told to stop.", &back),
         Err(status) => session.refused(status, &back),
     }
 }
@@ -120,7 +121,7 @@ pub async fn resolve_approval(session: Signed, Path(id): Path<String>, form: Pos
         approve,
         note: form.trimmed("note"),
     };
-    let back = page_of("runs", &id);
+    let back = page_of("runs", &id) + "#latest";
     match session.api.runs().resolve_approval(request).await {
         Ok(_) => session.tell(if approve { "The call was approved." } else { "The call was refused." }, &back),
         Err(status) => run_page(&session, id, form.0.refused(status)?).await,
