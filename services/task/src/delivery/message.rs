@@ -4,6 +4,7 @@ use legwork_outbound::channel::Message;
 use legwork_proto::{
     json::to_json,
     task::{
+        Task,
         run::State as RunState,
         run_event::{Ended, Kind},
     },
@@ -50,11 +51,26 @@ pub fn job_for(state: &State, entry: &Entry) -> Option<Job> {
     if let (Value::Object(data), Value::Object(details)) = (&mut data, details) {
         data.extend(details);
     }
-    let message = Message { kind: kind.into(), time: clock::instant(entry.micros()), headline, text, data };
+    job(
+        &state.channel_id,
+        &run.id,
+        Message { kind: kind.into(), time: clock::instant(entry.micros()), headline, text, data },
+    )
+}
+
+/// The delivery for a scheduled run that could not be launched.
+pub fn job_for_skip(task: &Task, time: jiff::Timestamp, reason: &str) -> Option<Job> {
+    let data = json!({ "taskId": task.id, "taskTitle": task.title, "agentId": task.agent_id, "reason": reason });
+    let headline = format!("Not run: {}", task.title);
+    let message = Message { kind: "schedule.skipped".into(), time, headline, text: reason.into(), data };
+    job(&task.session_id, "", message).filter(|_| !task.session_id.is_empty())
+}
+
+fn job(channel_id: &str, run_id: &str, message: Message) -> Option<Job> {
     Some(Job {
-        channel_id: state.channel_id.clone(),
+        channel_id: channel_id.into(),
         payload: serde_json::to_string(&message).ok()?,
-        ..Job::new(kind, &run.id)
+        ..Job::new(&message.kind, run_id)
     })
 }
 
