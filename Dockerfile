@@ -25,9 +25,9 @@ FROM ${RUST_IMAGE} AS outline
 COPY . /source
 WORKDIR /source
 RUN mkdir /outline \
+    && echo 'fn main() {}' >/tmp/empty.rs \
     && find . -name 'Cargo.*' -exec cp --parents {} /outline \; \
-    && find . -regextype egrep -regex '.*/(lib|main|build|benches/[^/]*)\.rs' \
-        -exec sh -c 'echo "fn main() {}" | install -D -m 644 /dev/stdin "/outline/$1"' - {} \;
+    && find . -regextype egrep -regex '.*/(lib|main|build|benches/[^/]*)\.rs' -exec install -D /tmp/empty.rs /outline/{} \;
 
 FROM ${RUST_IMAGE} AS build
 WORKDIR /source
