@@ -197,3 +197,16 @@ async fn a_schedule_that_cannot_launch_tells_its_channel() {
     assert_eq!(sent["type"], "schedule.skipped");
     assert!(text(&sent["data"]["reason"]).contains("gone"), "{sent}");
 }
+
+#[tokio::test]
+async fn a_slot_that_cannot_launch_is_announced_whatever_became_of_other_such_notices() {
+    let (legwork, api) = start([Reply::new()]).await;
+    let (failing, working) = (WebhookServer::with_statuses([500; 1_000]).await, WebhookServer::start().await);
+    for (api, receiver) in [(Api::owner(&legwork, "bob").await, &failing), (api, &working)] {
+        api.channel("team", "WEBHOOK", receiver).await;
+        let schedule = json!({"when": "* * * * * *"});
+        let task = json!({"title": "Rents", "session_id": "team", "model": "nowhere/model", "schedule": schedule});
+        let id = api.create(task).await;
+        assert_has(&receiver.delivery(0).await.json(), json!({"type": "schedule.skipped", "data": {"taskId": id}}));
+    }
+}
