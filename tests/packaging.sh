@@ -18,10 +18,12 @@ if [[ -d $compiled ]]; then
     find "$compiled/deps" -name 'lib*' ! -name '*legwork*' -exec cp -p -t target/debug/deps {} +
 fi
 
-git clone --quiet "$root" clone
-$cargo install --locked --debug --git "file://$work/clone" --target-dir target --root from-git
+# Cargo names its own copies after the clone's folder.
+clone=legwork-packaging-$$
+git clone --quiet "$root" "$clone"
+$cargo install --locked --debug --git "file://$work/$clone" --target-dir target --root from-git
 
-(cd clone && $cargo package --workspace --locked --no-verify --target-dir ../target)
+(cd "$clone" && $cargo package --workspace --locked --no-verify --target-dir ../target)
 mkdir unpacked
 echo '[patch.crates-io]' >patch.toml
 for archive in target/package/*.crate; do
@@ -30,7 +32,7 @@ for archive in target/package/*.crate; do
     tar -xzf "$archive" -C "unpacked/$name" --strip-components 1
     [[ $name == legwork ]] || echo "$name.path = '$work/unpacked/$name'" >>patch.toml
 done
-rm -rf clone
+rm -rf "$clone" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"$clone"-*
 $cargo build --manifest-path unpacked/legwork/Cargo.toml --config patch.toml --target-dir target
 install -D target/debug/legwork from-package/bin/legwork
 rm -rf unpacked target
