@@ -50,7 +50,7 @@ pub async fn serve(folder: &str, embedder: &str) -> Result<()> {
         database: Location::Folder(folder.into()),
         service_token: TOKEN.into(),
         embedder: if embedder == "none" { Embedder::None } else { Embedder::Model(embedder.into()) },
-        index_memory_bytes: 1 << 30,
+        index_memory_bytes: 2 << 30,
     };
     let service = Service::open(settings).await?;
     let (listener, shutdown) = (TcpListener::bind("127.0.0.1:0").await?, CancellationToken::new());

@@ -25,6 +25,9 @@ const PROMPTS: &str = "config_sentence_transformers.json";
 /// One vector for more than this blurs what any part of the text says.
 const WINDOW_TOKENS: usize = 256;
 
+/// By this the default model is known in a folder of any name.
+const DEFAULT_DIGEST: &str = "e29f8b66";
+
 pub struct Local {
     pub profile: Profile,
     /// Tells these weights from others under the same name.
@@ -55,7 +58,8 @@ impl Local {
         // No vocabulary has this Cuneiform sign.
         let unknown = tokenize(&tokenizer, "\u{12031}", false)?.pop();
 
-        let mut profile = Profile::of(name);
+        let digest = digest(&weights);
+        let mut profile = Profile::of(if digest == DEFAULT_DIGEST { crate::DEFAULT_MODEL } else { name });
         let prompts = &optional::<Value>(folder, PROMPTS)?["prompts"];
         if let Some(query) = prompts["query"].as_str().filter(|prompt| !prompt.is_empty()) {
             profile.query_prefix = query.into();
@@ -68,7 +72,7 @@ impl Local {
         let lanes = (cores - 1).clamp(1, 8);
         Ok(Self {
             profile,
-            digest: digest(&weights),
+            digest,
             lanes,
             bert,
             tokenizer,
