@@ -34,6 +34,27 @@ pub fn without_nul(text: String) -> String {
     if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }
 }
 
+/// JSON text with U+FFFD for each NUL, escaped or not, and for each escape of half a surrogate pair, which is no text.
+pub fn mend_json(json: &str) -> Cow<'_, str> {
+    let mut mended = Cow::Borrowed(json);
+    let unit = |at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix("\\u")?;
+        u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+    };
+    let mut from = if json.contains("\\u") { 0 } else { json.len() };
+    while let Some(at) = json.as_bytes().iter().skip(from).position(|&byte| byte == b'\\').map(|gap| from + gap) {
+        from = match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => at + 12,
+            Some(0 | 0xD800..=0xDFFF) => {
+                mended.to_mut().replace_range(at + 2..at + 6, "fffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+    if json.contains('\0') { without_nul(mended.into_owned()).into() } else { mended }
+}
+
 /// An error with its causes, on one line.
 pub fn causes(error: &(dyn Error + 'static)) -> String {
     let mut parts: Vec<String> = std::iter::successors(Some(error), |&e| e.source()).map(ToString::to_string).collect();

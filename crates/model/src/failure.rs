@@ -7,7 +7,7 @@ use legwork_common::text;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-use crate::{Fault, json};
+use crate::Fault;
 
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
@@ -103,7 +103,7 @@ impl Report {
     ];
 
     fn parse(body: &str) -> Self {
-        let whole = serde_json::from_str(&json::mend(body)).unwrap_or(Value::Null);
+        let whole = serde_json::from_str(&text::mend_json(body)).unwrap_or(Value::Null);
         let places = ["/error", "/0/error", "/response/error", "/choices/0/error"];
         let error = places.iter().find_map(|at| whole.pointer(at).filter(|error| !error.is_null())).unwrap_or(&whole);
         let words = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);

@@ -1,6 +1,4 @@
-//! JSON text: writing it from borrowed parts, and mending what no database or provider would take back.
-
-use std::borrow::Cow;
+//! JSON text, written from borrowed parts.
 
 use serde::{Serialize, de::IgnoredAny};
 
@@ -42,28 +40,4 @@ pub(crate) fn elements(array: &str) -> Option<&str> {
 pub(crate) fn object_or_empty(arguments: &str) -> &str {
     let whole = arguments.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(arguments).is_ok();
     if whole { arguments } else { "{}" }
-}
-
-/// Replaces each escape that stands for NUL or half a surrogate pair with that of U+FFFD.
-pub(crate) fn mend(json: &str) -> Cow<'_, str> {
-    let mut mended = Cow::Borrowed(json);
-    if !json.contains("\\u") {
-        return mended;
-    }
-    let unit = |at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix("\\u")?;
-        u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
-    };
-    let mut from = 0;
-    while let Some(at) = json.as_bytes().iter().skip(from).position(|&byte| byte == b'\\').map(|gap| from + gap) {
-        from = match unit(at) {
-            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => at + 12,
-            Some(0 | 0xD800..=0xDFFF) => {
-                mended.to_mut().replace_range(at + 2..at + 6, "fffd");
-                at + 6
-            }
-            _ => at + 2,
-        };
-    }
-    mended
 }

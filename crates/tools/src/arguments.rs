@@ -1,9 +1,6 @@
 //! Reads a model's arguments and checks them against a tool's schema.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use legwork_common::text;
@@ -41,7 +38,7 @@ fn parse(arguments: &str) -> Result<Value, String> {
     if arguments.trim().is_empty() {
         return Ok(Map::new().into());
     }
-    match serde_json::from_str(&storable(arguments)) {
+    match serde_json::from_str(&text::mend_json(arguments)) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err("they must be one JSON object".to_owned()),
         Err(error) => Err(format!("they are not valid JSON ({error})")),
@@ -88,25 +85,4 @@ fn describe(error: &ValidationError) -> String {
         _ => error.masked_with(name).to_string(),
     };
     text::shorten(&problem, 400).into_owned()
-}
-
-/// Replaces the escapes of NUL, which PostgreSQL cannot store, and of lone surrogates, which are no text.
-fn storable(json: &str) -> Cow<'_, str> {
-    if !json.contains("\\u") && !json.contains('\0') {
-        return json.into();
-    }
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut clean, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(start) = rest.find('\\') {
-        clean.push_str(&rest[..start]);
-        rest = &rest[start..];
-        let (length, keep) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, true),
-            (Some(0 | 0xd800..0xe000), _) => (6, false),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, true),
-        };
-        clean.push_str(if keep { &rest[..length] } else { "\u{fffd}" });
-        rest = &rest[length..];
-    }
-    text::without_nul(clean + rest).into()
 }

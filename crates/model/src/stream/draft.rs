@@ -2,7 +2,7 @@
 
 use legwork_common::{id, text};
 
-use crate::{Source, ToolCall, Usage, failure::Failure, json};
+use crate::{Source, ToolCall, Usage, failure::Failure};
 
 /// Text and arguments travel together in one event of a run, under gRPC's 4 MiB.
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -93,7 +93,7 @@ impl<'a> Draft<'a> {
         Ok(self.calls.push_mut(ToolCall {
             id: if usable { id.to_owned() } else { id::random("call_", 16) },
             name: text::head(name, MAX_LABEL_CHARS).to_owned(),
-            arguments: json::mend(arguments).into_owned(),
+            arguments: text::mend_json(arguments).into_owned(),
         }))
     }
 

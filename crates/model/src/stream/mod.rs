@@ -34,11 +34,8 @@ impl<'a> Reader<'a> {
             if self.draft.is_whole {
                 return Ok(());
             }
-            let mut data = String::from_utf8_lossy(data);
-            if data.contains('\0') {
-                data = text::without_nul(data.into_owned()).into();
-            }
-            self.decoder.event(&json::mend(&data), &mut self.draft)
+            let data = String::from_utf8_lossy(data);
+            self.decoder.event(&text::mend_json(&data), &mut self.draft)
         })
     }
 

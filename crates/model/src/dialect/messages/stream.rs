@@ -1,5 +1,6 @@
 //! Reading a Messages stream.
 
+use legwork_common::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
@@ -243,7 +244,7 @@ impl Block {
                     fields.insert("id".into(), call.id.as_str().into());
                     fields.insert("name".into(), replayable_name(&call.name).into());
                 }
-                input = Some(RawValue::from_string(json::object_or_empty(&json::mend(&streamed)).to_owned())?);
+                input = Some(RawValue::from_string(json::object_or_empty(&text::mend_json(&streamed)).to_owned())?);
             }
             Kind::RedactedThinking | Kind::Other => {}
         }
