@@ -171,6 +171,13 @@ impl Item {
                 fields["arguments"] = json::object_or_empty(&call.arguments).into();
                 Some(fields)
             }
+            "web_search_call" if is_done => {
+                // The sources are given on request, but are an unknown parameter in an input.
+                if let Some(action) = fields.get_mut("action").and_then(Value::as_object_mut) {
+                    action.shift_remove("sources");
+                }
+                Some(fields)
+            }
             "message" if is_blank(&streamed) => None,
             "message" if !is_done => Some(json!({"role": "assistant", "content": streamed})),
             "reasoning" if text("encrypted_content").is_empty() => None,

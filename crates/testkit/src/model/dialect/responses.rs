@@ -31,7 +31,10 @@ pub(super) fn read(json: &Value, request: &mut ModelRequest) -> Result<(), Strin
                 let leads_on = items.get(position + 1).is_some_and(|next| next["role"] != "user");
                 require(leads_on, "a reasoning item was provided without its required following item")?;
             }
-            ("web_search_call", _) => drop(request.assistant()),
+            ("web_search_call", _) => {
+                require(item["action"]["sources"].is_null(), "unknown parameter: action.sources")?;
+                request.assistant();
+            }
             (kind, role) => return Err(format!("unknown input item {kind:?} with the role {role:?}")),
         }
     }
