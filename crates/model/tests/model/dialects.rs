@@ -1,6 +1,6 @@
 //! Conversations in each dialect.
 
-use legwork_model::{Fault, Source, Stop, Turn, Usage};
+use legwork_model::{Fault, Source, Stop, ToolResult, Turn, Usage};
 use legwork_testkit::{self as kit, Dialect, json};
 
 use crate::{append, ask, question, request, scripted};
@@ -121,6 +121,28 @@ async fn web_search_reports_its_sources_and_fees() {
         turns.push(Turn::User("More.".into()));
         assert_eq!(ask(&model, &turns).await.unwrap().stop, Stop::Finished);
     }
+}
+
+#[tokio::test]
+async fn a_search_that_waits_for_a_result_is_left_out_once_a_prompt_ends_its_turn() {
+    let search = |id: &str| json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {}});
+    let raw = json!([
+        search("srvtoolu_done"),
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_done", "content": []},
+        search("srvtoolu_waiting"),
+        {"type": "tool_use", "id": "toolu_1", "name": "look", "input": {}},
+    ]);
+    let (server, model) = scripted(Dialect::Messages, [kit::Reply::say("A cat."), kit::Reply::say("A dog.")]).await;
+    let mut turns = question();
+    turns.push(Turn::Assistant { text: String::new(), calls: Vec::new(), raw: Some(raw.to_string()) });
+    let result = ToolResult { call_id: "toolu_1".into(), output: "cat".into(), is_error: false };
+    turns.push(Turn::ToolResults(vec![result]));
+    ask(&model, &turns).await.unwrap();
+    assert_eq!(server.request(0).await.json()["messages"][1]["content"], raw);
+
+    turns.push(Turn::User("Look again.".into()));
+    ask(&model, &turns).await.unwrap();
+    assert_eq!(server.request(1).await.json()["messages"][1]["content"], json!([raw[0], raw[1], raw[3]]));
 }
 
 #[tokio::test]

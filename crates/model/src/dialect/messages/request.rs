@@ -1,5 +1,7 @@
 //! Writing a Messages request.
 
+use serde_json::{Value, value::RawValue};
+
 use crate::{
     Request,
     dialect::{Part, is_blank, or_placeholder, parts, replayable_name},
@@ -8,6 +10,7 @@ use crate::{
 };
 
 const CACHE: &str = r#","cache_control":{"type":"ephemeral"}"#;
+const SEARCH: &str = "server_tool_use";
 
 pub fn write(out: &mut Writer, request: &Request) {
     // This mark moves with the conversation's end. The one on the system prompt serves an agent's other runs.
@@ -30,15 +33,35 @@ pub fn write(out: &mut Writer, request: &Request) {
 
     out.raw(r#","messages":["#);
     let is_assistant = |part: &Part| matches!(part, Part::Replayed(_) | Part::Rebuilt { .. });
-    for message in parts(request.turns).chunk_by(|one, next| is_assistant(one) == is_assistant(next)) {
+    let parts = parts(request.turns);
+    let mut rest = parts.as_slice();
+    for message in parts.chunk_by(|one, next| is_assistant(one) == is_assistant(next)) {
         let role = if is_assistant(&message[0]) { "assistant" } else { "user" };
         out.next().raw(r#"{"role":"#).value(role).raw(r#","content":["#);
         for part in message {
-            write_blocks(out, part);
+            match rest {
+                [Part::Replayed(blocks), Part::Results(_), Part::User(_), ..] if blocks.contains(SEARCH) => {
+                    write_without_waiting_searches(out, blocks);
+                }
+                _ => write_blocks(out, part),
+            }
+            rest = &rest[1..];
         }
         out.raw("]}");
     }
     out.raw("]");
+}
+
+/// A search that is asked for beside a tool call waits for the call's result. A prompt after that result ends the turn,
+/// and the API then refuses the search for never having run.
+fn write_without_waiting_searches(out: &mut Writer, blocks: &str) {
+    let array = format!("[{blocks}]");
+    for block in serde_json::from_str::<Vec<&RawValue>>(&array).unwrap_or_default() {
+        let fields: Value = serde_json::from_str(block.get()).unwrap_or_default();
+        if fields["type"] != SEARCH || blocks.contains(&format!(r#""tool_use_id":{}"#, fields["id"])) {
+            out.next().raw(block.get());
+        }
+    }
 }
 
 fn write_blocks(out: &mut Writer, part: &Part) {
