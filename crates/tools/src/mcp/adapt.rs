@@ -21,6 +21,11 @@ fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
+/// Anthropic's rule, which names such as `$filter` and `ids[]` break.
+fn is_argument_name(name: &str) -> bool {
+    (1..=MAX_NAME_CHARS).contains(&name.len()) && name.chars().all(|c| is_plain(c) || c == '.')
+}
+
 /// The rule keeps `SERVER__TOOL` unambiguous.
 pub fn is_server_name(name: &str) -> bool {
     let parted = format!("{name}_").contains("__");
@@ -43,6 +48,13 @@ pub fn schema(original: &Map<String, Value>) -> Result<String, String> {
     let mut root = flatten_root(original);
     if root.get("type").is_some_and(|kind| kind != "object") {
         return Err("its arguments are not an object".to_owned());
+    }
+    let required = root.get("required").and_then(Value::as_array).into_iter().flatten();
+    if let Some(name) = required.filter_map(Value::as_str).find(|name| !is_argument_name(name)) {
+        return Err(format!("it requires the argument {name:?}, whose name providers refuse"));
+    }
+    if let Some(Value::Object(properties)) = root.get_mut("properties") {
+        properties.retain(|name, _| is_argument_name(name));
     }
     root.insert("type".to_owned(), "object".into());
     let mut schema = Schema::from(root);

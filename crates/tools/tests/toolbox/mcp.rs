@@ -64,6 +64,20 @@ async fn a_schema_with_any_of_at_its_root_is_adapted_and_an_unusable_one_is_left
 }
 
 #[tokio::test]
+async fn an_argument_whose_name_providers_refuse_is_not_offered() {
+    let requiring = |name: &str, required: &str| {
+        let properties = json!({ "page.size": { "type": "integer" }, "$filter": { "type": "string" } });
+        json!({ "name": name, "inputSchema": { "type": "object", "properties": properties, "required": [required] } })
+    };
+    let tools = vec![requiring("list", "page.size"), requiring("find", "$filter")];
+    let (_server, bench) = serve(Handshake::Discover, tools, "").await;
+    let offered = bench.offer("ops/*").await.unwrap();
+    assert_eq!(offered.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>(), ["ops__list"]);
+    let schema: Value = serde_json::from_str(&offered[0].schema).unwrap();
+    assert_eq!(schema["properties"], json!({ "page.size": { "type": "integer" } }));
+}
+
+#[tokio::test]
 async fn only_the_operator_can_waive_approval() {
     let tools = vec![read_only_tool("claims"), read_only_tool("look"), tool("note")];
     let (server, bench) = serve(Handshake::Discover, tools, "safe = ['look', 'note']").await;
