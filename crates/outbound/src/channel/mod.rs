@@ -86,19 +86,27 @@ pub async fn send(
 async fn rejection(format: Format, response: Response) -> SendError {
     let status = response.status();
     let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-    let retry_after = retry_after.and_then(|value| wait_for(value, Timestamp::now()));
+    let in_header = retry_after.and_then(|value| wait_for(value, Timestamp::now()));
+    let (body, _) = read_body(response, 4_096).await.unwrap_or_default();
+    let retry_after = in_header.into_iter().chain(wait_in_body(format, &body)).min();
     let mut message = format!("the receiver answered {status}");
     if status.is_redirection() {
         message.push_str("; redirects are not followed, so give the channel the final URL");
-    } else if let Some(reason) = chat_reason(format, response).await {
+    } else if let Some(reason) = chat_reason(format, body) {
         message.push_str(&format!(" ({reason})"));
     }
     SendError { message, permanent: is_permanent(format, status), retry_after }
 }
 
+/// Discord states the wait twice. At a URL without an API version, which is what it hands out, `Retry-After` can be in
+/// milliseconds, so the shorter of the two is the one in seconds.
+fn wait_in_body(format: Format, body: &[u8]) -> Option<Duration> {
+    let body: serde_json::Value = serde_json::from_slice(body).ok().filter(|_| format == Format::Discord)?;
+    Some(Duration::try_from_secs_f64(body["retry_after"].as_f64()?).ok()?.min(MAX_RETRY_AFTER))
+}
+
 /// Slack answers with a code such as `channel_is_archived`, Discord with a `message`. Other bodies may echo the URL.
-async fn chat_reason(format: Format, response: Response) -> Option<String> {
-    let (body, _) = read_body(response, 4_096).await.ok()?;
+fn chat_reason(format: Format, body: Vec<u8>) -> Option<String> {
     let reason = match format {
         Format::Webhook => return None,
         Format::Slack => String::from_utf8(body).ok()?,

@@ -86,6 +86,16 @@ async fn failures_are_sorted_into_passing_and_permanent() {
 }
 
 #[tokio::test]
+async fn a_wait_that_discord_also_gives_in_milliseconds_is_not_taken_for_seconds() {
+    let limited = (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1500")], r#"{"retry_after": 1.5}"#);
+    let site = WebhookServer::awaiting(move |_| std::future::ready(limited)).await;
+    for (format, millis) in [(Format::Discord, 1_500), (Format::Webhook, 1_500_000)] {
+        let error = send_to(&site.at("/token"), format, &new_secret(), "x").await.unwrap_err();
+        assert_eq!(error.retry_after, Some(Duration::from_millis(millis)), "{format:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_broken_connection_is_passing_and_its_error_keeps_the_path_secret() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/hunter2", listener.local_addr().unwrap());
