@@ -52,12 +52,13 @@ pub async fn claim(
     lease: Duration,
     limit: usize,
 ) -> Result<Vec<(Owner, Job)>> {
-    let query = sql("UPDATE outbox SET due = {now} + $2, attempts = attempts + 1 WHERE id IN (
+    // Materialized for the same reason as the claim of runs.
+    let query = sql("UPDATE outbox SET due = {now} + $2, attempts = attempts + 1 WHERE id IN (WITH picked AS MATERIALIZED (
              SELECT id FROM outbox job WHERE state = 1 AND due <= {now} AND (channel_id = '' OR id >= $1 AND NOT EXISTS (
                  SELECT 1 FROM outbox WHERE run_id = NULLIF(job.run_id, '') AND id < job.id
                      AND state + 0 = 1 AND channel_id <> ''))
                  AND owner || '/' || channel_id NOT IN (SELECT channel FROM batch)
-             ORDER BY due LIMIT $3 {skip_locked})
+             ORDER BY due LIMIT $3 {skip_locked}) SELECT id FROM picked)
          RETURNING id, owner, kind, channel_id, run_id, payload, attempts");
     // An empty batch would not be run.
     let stalled = stalled.iter().map(|(owner, channel_id)| format!("{owner}/{channel_id}")).chain([String::new()]);

@@ -75,10 +75,12 @@ pub async fn owners_waiting(db: &Db, pinned: &str) -> Result<Vec<Owner>> {
 
 /// Takes up to `limit` of one owner's runs, by priority and then age. A paused agent's runs stay queued.
 pub async fn claim(db: &Db, worker_id: &str, pinned: &str, owner: &Owner, limit: usize) -> Result<Vec<Fence>> {
-    let query = sql("UPDATE runs SET holder = $1, epoch = epoch + 1 WHERE (owner, id) IN (
+    // Materialized, or PostgreSQL may pick again for each row of a table that it takes for tiny, and pass the limit.
+    let query =
+        sql("UPDATE runs SET holder = $1, epoch = epoch + 1 WHERE (owner, id) IN (WITH picked AS MATERIALIZED (
              SELECT owner, id FROM runs free WHERE state < 3 AND holder = '' AND pinned = $2 AND owner = $3
                  AND (state = 2 OR cancel OR agent_id NOT IN (SELECT id FROM agents WHERE owner = $3 AND paused))
-             ORDER BY priority DESC, id LIMIT $4 {skip_locked})
+             ORDER BY priority DESC, id LIMIT $4 {skip_locked}) SELECT owner, id FROM picked)
          RETURNING owner, id, epoch, last_sequence, holder, cancel");
     query
         .bind(worker_id)
