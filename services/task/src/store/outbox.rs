@@ -57,12 +57,13 @@ pub async fn claim(
              SELECT id FROM outbox job WHERE state = 1 AND due <= {now} AND (channel_id = '' OR id >= $1 AND NOT EXISTS (
                  SELECT 1 FROM outbox WHERE run_id = NULLIF(job.run_id, '') AND id < job.id
                      AND state + 0 = 1 AND channel_id <> ''))
-                 AND owner || '/' || channel_id NOT IN (SELECT channel FROM batch)
+                 AND replace($4, ' ' || owner || '/' || channel_id || ' ', '') = $4
              ORDER BY due LIMIT $3 {skip_locked}) SELECT id FROM picked)
          RETURNING id, owner, kind, channel_id, run_id, payload, attempts");
-    // An empty batch would not be run.
-    let stalled = stalled.iter().map(|(owner, channel_id)| format!("{owner}/{channel_id}")).chain([String::new()]);
-    let query = query.batch("channel", stalled.map(|channel| [channel.into()]));
+    // One text and no batch, which SQLite would split into statements that each take `limit` jobs.
+    let stalled: Vec<_> = stalled.iter().map(|(owner, channel_id)| format!("{owner}/{channel_id}")).collect();
+    let stalled = format!(" {} ", stalled.join(" "));
+    let query = query.bind(from_id).bind(lease.as_micros() as i64).bind(limit as i64).bind(stalled);
     let job = |row: Row| {
         let job = Job {
             id: row.get("id")?,
@@ -74,7 +75,7 @@ pub async fn claim(
         };
         Ok((row.owner()?, job))
     };
-    query.bind(from_id).bind(lease.as_micros() as i64).bind(limit as i64).all(db).await?.into_iter().map(job).collect()
+    query.all(db).await?.into_iter().map(job).collect()
 }
 
 /// The time until the next job that is not yet due.
