@@ -68,7 +68,11 @@ impl Store {
         }
         writer.retract_unsupported(&shared).await?;
         writer.erase(&unshared).await?;
-        Ok((Written { results, changes: writer.commit().await? }, unshared.len()))
+        let changes = writer.commit().await?;
+        if !unshared.is_empty() {
+            self.db.scrub().await?;
+        }
+        Ok((Written { results, changes }, unshared.len()))
     }
 }
 

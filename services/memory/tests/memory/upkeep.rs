@@ -160,6 +160,10 @@ async fn erased_text_is_gone_from_the_database_files() {
 
     ann.delete(&id).await;
     assert!(!on_disk("marzipan"));
+    ann.replace("keys.md", &["password toffee"]).await;
+    assert!(on_disk("toffee"));
+    ann.replace("keys.md", &[]).await;
+    assert!(!on_disk("toffee"));
     bob.api().purge_owner(PurgeOwnerRequest {}).await.unwrap();
     assert!(!on_disk("liquorice") && !on_disk("nougat"));
     assert_refused(ann.restore(&id).await, Code::NotFound, &id);
