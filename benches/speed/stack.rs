@@ -11,12 +11,12 @@ use legwork_proto::{
     client::Client,
     task::{Agent, CreateTaskRequest, Run, Task, UpdateAgentRequest, WaitRunRequest, run::State},
 };
-use legwork_testkit::{Builder, Database, Legwork};
+use legwork_testkit::{Builder, Cluster, Database, Legwork};
 
 use crate::{
     Options,
     model::{ANSWER, Model, Script},
-    postgres::{self, Postgres},
+    postgres::Postgres,
 };
 
 pub const TITLE: &str = "Check the shipments";
@@ -48,7 +48,7 @@ pub struct Bench {
 
 impl Bench {
     pub async fn start(options: Options) -> Result<Self> {
-        let programs = postgres::programs();
+        let programs = Cluster::programs();
         let stores = match (options.database, &programs) {
             (Some(store), _) => vec![store],
             (None, Some(_)) => vec![Store::Sqlite, Store::Postgres],
@@ -56,7 +56,8 @@ impl Bench {
         };
         let mut postgres = None;
         if stores.contains(&Store::Postgres) {
-            postgres = Some(Postgres::start(&programs.context("PostgreSQL's initdb is not on the PATH")?).await?);
+            ensure!(programs.is_some(), "PostgreSQL's initdb is not on the PATH");
+            postgres = Some(Postgres::start().await?);
         }
         Ok(Self { options, stores, model: Model::start().await?, postgres })
     }

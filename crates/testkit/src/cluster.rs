@@ -42,7 +42,8 @@ impl Cluster {
         chown(folder.path(), user.as_ref().map(|user| user.uid.as_raw()), None).expect("a folder for that user");
         let port = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).expect("a free port").port();
         let cluster = Self { programs: Self::programs().expect("PostgreSQL's programs"), folder, port, user };
-        assert!(cluster.run("initdb", &["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-sync"]));
+        let options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync"];
+        assert!(cluster.run("initdb", &options));
         let own = format!(
             "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n{}\n",
             settings.join("\n")
