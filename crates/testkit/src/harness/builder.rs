@@ -17,7 +17,6 @@ pub struct Builder {
     binary: PathBuf,
     script: Box<dyn Fn(&ModelRequest) -> Reply + Send + Sync>,
     flags: Vec<String>,
-    memory_flags: Vec<String>,
     /// `None` unsets one of the harness's own.
     variables: BTreeMap<String, Option<String>>,
     config: String,
@@ -34,7 +33,6 @@ impl Builder {
             binary: binary.into(),
             script: Box::new(agreeable),
             flags: Vec::new(),
-            memory_flags: Vec::new(),
             variables: BTreeMap::new(),
             config: String::new(),
             database: None,
@@ -64,12 +62,6 @@ impl Builder {
     /// A flag of `serve` and `serve task`.
     pub fn flag(mut self, name: &str, value: impl ToString) -> Self {
         self.flags.extend([name.to_owned(), value.to_string()]);
-        self
-    }
-
-    /// A flag of `serve` and `serve memory`.
-    pub fn memory_flag(mut self, name: &str, value: impl ToString) -> Self {
-        self.memory_flags.extend([name.to_owned(), value.to_string()]);
         self
     }
 
@@ -140,15 +132,7 @@ impl Builder {
         let mut variables: BTreeMap<_, _> = usual.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         variables.extend(self.variables);
         let variables = variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        Launcher {
-            model,
-            database,
-            variables,
-            flags: self.flags,
-            memory_flags: self.memory_flags,
-            binary: self.binary,
-            folder,
-        }
+        Launcher { model, database, variables, flags: self.flags, binary: self.binary, folder }
     }
 }
 

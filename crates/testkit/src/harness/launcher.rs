@@ -21,7 +21,6 @@ pub struct Launcher {
     /// The whole environment of what is started from now on.
     pub variables: BTreeMap<String, String>,
     pub(super) flags: Vec<String>,
-    pub(super) memory_flags: Vec<String>,
     pub(super) binary: PathBuf,
     pub(super) folder: TempDir,
 }
@@ -89,17 +88,17 @@ impl Launcher {
 
     /// Starts `legwork serve`.
     pub async fn serve(&self) -> Process {
-        self.start(&["serve"], &[&self.flags, &self.memory_flags], None).await
+        self.start(&["serve"], &self.flags, None).await
     }
 
     /// Starts `legwork serve task`. More than one at a time needs PostgreSQL.
     pub async fn serve_task(&self, memory_url: &str) -> Process {
-        self.start(&["serve", "task"], &[&self.flags], Some(memory_url)).await
+        self.start(&["serve", "task"], &self.flags, Some(memory_url)).await
     }
 
     /// Starts `legwork serve memory`. More than one at a time needs PostgreSQL.
     pub async fn serve_memory(&self) -> Process {
-        self.start(&["serve", "memory"], &[&self.memory_flags], None).await
+        self.start(&["serve", "memory"], &[], None).await
     }
 
     /// There is one once a server has started.
@@ -121,9 +120,9 @@ impl Launcher {
         self.variables.get(variable).cloned().unwrap_or_else(read)
     }
 
-    async fn start(&self, command: &[&str], flags: &[&[String]], memory_url: Option<&str>) -> Process {
+    async fn start(&self, command: &[&str], flags: &[String], memory_url: Option<&str>) -> Process {
         let mut recipe = self.recipe(command);
-        recipe.arguments.extend(flags.concat());
+        recipe.arguments.extend_from_slice(flags);
         recipe.variables.extend(memory_url.map(|url| ("LEGWORK_MEMORY_URL".to_owned(), url.to_owned())));
         Process::start(recipe).await
     }
