@@ -119,7 +119,7 @@ pub struct Add {
     #[arg(long, value_name = "NUMBER")]
     importance: Option<f64>,
     /// Where it came from
-    #[arg(long)]
+    #[arg(long, value_parser = source)]
     source: Option<String>,
     /// When it happened or held: a date, or a time with an offset
     #[arg(long, value_name = "TIME", value_parser = values::proto_time)]

@@ -142,7 +142,10 @@ async fn body_text(mut response: Response, limit: usize) -> String {
 }
 
 fn stalled(silence: Duration) -> Failure {
-    Failure::passing(format!("the provider stalled: nothing arrived for {}", humantime::format_duration(silence)))
+    Failure::passing(format!(
+        "the provider stalled: nothing arrived for {}, its idle_timeout",
+        humantime::format_duration(silence)
+    ))
 }
 
 /// The one way out for a failure: it starts the provider's pause and loses the key.

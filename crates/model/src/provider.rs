@@ -14,7 +14,10 @@ use tokio::time::Instant;
 
 use crate::{Endpoint, ProviderSettings, dialect::Dialect, failure::Failure, registry::Environment};
 
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+/// Under every preset's timeout, so that a stalled call is retried before its run is out of time.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
+/// A local model is silent while it loads and reads the prompt.
+const OLLAMA_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 /// Ollama's smallest default. It drops what does not fit without a word, so Legwork must not assume more.
 const OLLAMA_WINDOW: u32 = 4_096;
 
@@ -72,8 +75,9 @@ impl Provider {
         })?;
 
         let idle_timeout = settings.idle_timeout.as_deref().map(humantime::parse_duration).transpose();
-        let idle_timeout =
-            idle_timeout.context("idle_timeout must be a duration, such as 90s")?.unwrap_or(IDLE_TIMEOUT);
+        let idle_timeout = idle_timeout
+            .context("idle_timeout must be a duration, such as 90s")?
+            .unwrap_or(if name == "ollama" { OLLAMA_IDLE_TIMEOUT } else { IDLE_TIMEOUT });
         ensure!(!idle_timeout.is_zero(), "idle_timeout must be above 0");
         ensure!(settings.context_window != Some(0), "context_window must be above 0");
         let can_search = dialect != Dialect::Chat;

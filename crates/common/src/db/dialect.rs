@@ -16,18 +16,17 @@ pub(super) const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_
     SET enable_mergejoin = off; SET enable_bitmapscan = off; SET jit = off; SET client_min_messages = warning; \
     SET idle_in_transaction_session_timeout = '5s'";
 
-const SQLITE_WORDS: [(&str, &str); 3] =
-    [("{now}", "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"), ("{for_update}", ""), ("{skip_locked}", "")];
+const SQLITE_WORDS: [(&str, &str); 2] =
+    [("{now}", "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"), ("{skip_locked}", "")];
 
-const POSTGRES_WORDS: [(&str, &str); 3] = [
+const POSTGRES_WORDS: [(&str, &str); 2] = [
     ("{now}", "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)"),
-    ("{for_update}", "FOR UPDATE"),
     ("{skip_locked}", "FOR UPDATE SKIP LOCKED"),
 ];
 
 const SQLITE_BATCH_ROWS: usize = 64;
 
-fn translate(text: &str, words: [(&str, &str); 3]) -> String {
+fn translate(text: &str, words: [(&str, &str); 2]) -> String {
     if !text.contains('{') {
         return text.to_owned();
     }

@@ -89,8 +89,14 @@ async fn open_postgres(url: &SecretString, schema: &Schema) -> anyhow::Result<Db
         .acquire_timeout(Duration::from_secs(5))
         .test_before_acquire(false)
         .before_acquire(|connection, pooled| {
-            // A busy connection is known to be alive; one that has been idle may predate a restart.
-            Box::pin(async move { Ok(pooled.idle_for < Duration::from_millis(200) || connection.ping().await.is_ok()) })
+            Box::pin(async move {
+                // A plan that suited a tiny table would otherwise stay until the next ANALYZE, a minute into a burst.
+                if rand::random_ratio(1, 500) {
+                    return Ok(connection.execute("DISCARD PLANS").await.is_ok());
+                }
+                // A busy connection is known to be alive; one that has been idle may predate a restart.
+                Ok(pooled.idle_for < Duration::from_millis(200) || connection.ping().await.is_ok())
+            })
         })
         .after_connect(|connection, _| {
             Box::pin(async { connection.execute(dialect::POSTGRES_SESSION).await.map(drop) })

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 /// A query with `$1`-style parameters. Its text is static, so nothing from outside can become SQL.
 ///
-/// The text may hold `{now}` (the database's clock, in microseconds), `{for_update}` and `{skip_locked}`.
+/// The text may hold `{now}` (the database's clock, in microseconds) and `{skip_locked}`.
 pub fn sql(text: &'static str) -> Query {
     Query { text: text.into(), parameters: Vec::new(), table: None }
 }

@@ -145,10 +145,15 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn put(&mut self, draft: Draft, twin: Option<String>) -> Result<StoreResult> {
+    fn put(&mut self, mut draft: Draft, twin: Option<String>) -> Result<StoreResult> {
         let result = match twin {
             Some(id) => {
-                absorb(self.edit(&id)?, draft.memory);
+                let memory = self.edit(&id)?;
+                // An agent cannot name an expiry, so its repeat says nothing about one.
+                if draft.origins.iter().all(|origin| !origin.run_id.is_empty()) {
+                    draft.memory.expire_time = draft.memory.expire_time.or(memory.expire_time);
+                }
+                absorb(memory, draft.memory);
                 StoreResult { id, duplicate: true }
             }
             None => StoreResult { id: self.create(draft.memory, draft.fingerprint)?, duplicate: false },

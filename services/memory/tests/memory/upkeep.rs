@@ -32,14 +32,16 @@ async fn another_type_or_event_time_is_another_memory() {
 }
 
 #[tokio::test]
-async fn a_repeat_adds_its_origin_its_tags_and_a_longer_life() {
+async fn a_repeat_adds_its_origin_its_tags_and_unless_it_is_an_agents_a_longer_life() {
     let (_database, _server, ann) = keyword_service().await;
     let brief = Finding { tags: vec!["a".into()], expire_time: time("2999-01-01T00:00:00Z"), ..finding("Tea is hot") };
     let id = ann.store_as("", brief).await;
     ann.store_as("run", Finding { tags: vec!["b".into()], source: "ignored".into(), ..finding("tea is hot") }).await;
     let memory = ann.get(&id).await;
-    assert_eq!((memory.tags, memory.expire_time), (vec!["a".into(), "b".into()], None));
+    assert_eq!((memory.tags, memory.expire_time), (vec!["a".into(), "b".into()], time("2999-01-01T00:00:00Z")));
     assert_eq!((&*memory.provenance[1].source, &*memory.provenance[1].run_id), ("agent-task:task", "run"));
+    ann.store("Tea is hot").await;
+    assert_eq!(ann.get(&id).await.expire_time, None);
 }
 
 #[tokio::test]

@@ -45,6 +45,10 @@ pub struct Entry {
     /// The provider's reason for a refusal.
     #[prost(string, tag = "11")]
     pub refusal: String,
+    /// The microseconds of model or tool time that led to this entry. The events' times would also count a wait for the
+    /// database, or a machine's sleep.
+    #[prost(uint64, tag = "12")]
+    pub worked: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -167,10 +167,7 @@ impl State {
             (self.channel_id, self.traceparent) = (launch.channel_id, launch.traceparent);
         }
         let Some(kind) = event.kind else { return };
-        // Only the time inside a call is work. What lies before any other event is queueing, waiting or backing off.
-        if matches!(kind, Kind::TextDelta(_) | Kind::ModelReply(_) | Kind::AttemptDiscarded(_) | Kind::ToolResult(_)) {
-            self.stint.worked += Duration::from_micros((now - self.last_time).max(0) as u64);
-        }
+        self.stint.worked += Duration::from_micros(entry.worked);
         self.last_time = now;
         match kind {
             Kind::StateChanged(change) => self.change_state(change.state(), now),

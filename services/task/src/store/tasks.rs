@@ -176,9 +176,9 @@ pub async fn count(db: &Db, owner: &Owner) -> Result<i64> {
 
 /// Takes tasks whose time has come, so that other replicas leave them alone for `lease`.
 pub async fn claim_due(db: &Db, now: i64, lease: Duration, limit: usize) -> Result<Vec<(Owner, String)>> {
-    let query = sql("UPDATE tasks SET firing_until = {now} + $2 WHERE (owner, id) IN (
+    let query = sql("UPDATE tasks SET firing_until = {now} + $2 WHERE (owner, id) IN (WITH picked AS MATERIALIZED (
              SELECT owner, id FROM tasks WHERE next_fire <= $1 AND firing_until < {now}
-             ORDER BY next_fire LIMIT $3 {skip_locked})
+             ORDER BY next_fire LIMIT $3 {skip_locked}) SELECT owner, id FROM picked)
          RETURNING owner, id");
     let rows = query.bind(now).bind(lease.as_micros() as i64).bind(limit as i64).all(db).await?;
     rows.iter().map(|row| Ok((row.owner()?, row.get("id")?))).collect()

@@ -172,6 +172,7 @@ async fn room_in_month(journal: &Journal) -> Nanos {
 }
 
 async fn run_tools(journal: &mut Journal, calls: Vec<(String, ToolCall)>) {
+    journal.start_work();
     let Journal { app, state, .. } = &*journal;
     let run = |(request_id, call): (String, ToolCall)| {
         let (owner, span) = (journal.owner(), tracing::debug_span!("tool", tool = call.name));

@@ -1,6 +1,9 @@
 //! The writing end of a run's journal: entries are recorded in memory, then committed with all that follows from them.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use legwork_common::{Error, Owner, Result};
 use legwork_proto::task::{activity::Kind as ActivityKind, failure::Reason, run::State as RunState};
@@ -36,6 +39,8 @@ pub struct Journal {
     entries: Vec<u8>,
     /// Where the newest entry starts.
     newest: usize,
+    /// When the model or tool time that no entry accounts for yet began.
+    working_since: Option<Instant>,
 }
 
 /// Why a holder cannot go on.
@@ -48,7 +53,18 @@ pub enum Setback {
 impl Journal {
     /// A run that exists once `launch`, with what is recorded here, has been committed.
     pub fn begin(app: Arc<App>, state: State, basis: Basis, launch: Write) -> Self {
-        Self { app, state, performing: false, hold: None, basis, epoch: 1, pending: launch, entries: vec![], newest: 0 }
+        Self {
+            app,
+            state,
+            performing: false,
+            hold: None,
+            basis,
+            epoch: 1,
+            pending: launch,
+            entries: vec![],
+            newest: 0,
+            working_since: None,
+        }
     }
 
     /// Folds a stored run. Without a hold, the commit raises the epoch, which fences off any holder.
@@ -64,7 +80,13 @@ impl Journal {
         &self.pending.owner
     }
 
+    /// Counts the time from now until the next entry towards the run's timeout.
+    pub fn start_work(&mut self) {
+        self.working_since.get_or_insert_with(Instant::now);
+    }
+
     pub fn record(&mut self, mut entry: Entry) {
+        entry.worked = self.working_since.take().map_or(0, |since| since.elapsed().as_micros() as u64);
         self.state.stamp(&mut entry, self.app.clock.micros());
         self.newest = self.entries.len();
         self.entries.reserve(entry.encoded_len() + 5);

@@ -61,8 +61,9 @@ pub(super) async fn perform(journal: &mut Journal) -> Result<(), Setback> {
         };
         let span = tracing::debug_span!("model", model = seat.model);
         let call = model.call(&request, &mut on_text).inspect_err(|_| telemetry::mark_failed(&span, "the call failed"));
-        let mut call = pin!(timeout(journal.state.time_left(), call).instrument(span.clone()));
+        let mut call = pin!(call.instrument(span.clone()));
         loop {
+            journal.start_work();
             let reply_or_text = async {
                 tokio::select! {
                     biased;
@@ -70,12 +71,12 @@ pub(super) async fn perform(journal: &mut Journal) -> Result<(), Setback> {
                     () = async { arrived.notified().await; sleep(COALESCE).await } => None,
                 }
             };
-            match journal.unless_interrupted(reply_or_text).await {
-                Some(None) => {
+            match journal.unless_interrupted(timeout(journal.state.time_left(), reply_or_text)).await {
+                Some(Ok(None)) => {
                     flush(journal);
                     journal.commit().await?;
                 }
-                ended => break ended.flatten(),
+                ended => break ended.and_then(Result::transpose),
             }
         }
     };

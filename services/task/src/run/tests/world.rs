@@ -90,7 +90,8 @@ impl World {
     }
 
     fn record(&mut self, mut entry: Entry) {
-        self.now += self.random.random_range(0..400_000);
+        entry.worked = self.random.random_range(0..300_000);
+        self.now += entry.worked as i64;
         self.state.stamp(&mut entry, self.now);
         self.journal.push(entry.clone());
         self.state.apply(entry);
