@@ -162,15 +162,17 @@ impl Builder<'_> {
             let [query, key, value, mix, mixed_norm, widen, narrow, last_norm] =
                 parts.map(|part| format!("{layers}.{layer}.{part}"));
             let input = self.quantised(&state);
-            let (query, key, value) =
-                (self.dense(&input, &query)?, self.dense(&input, &key)?, self.dense(&input, &value)?);
+            // One wide product keeps the threads busier than three narrow ones.
+            let joined = self.dense(&input, &[&query, &key, &value])?;
+            let thirds = vec![Attribute::int("axis", 2), Attribute::int("num_outputs", 3)];
+            let [query, key, value] = self.graph.node("Split", &[&joined], thirds);
             let heads =
                 ["q_num_heads", "kv_num_heads"].map(|name| Attribute::int(name, self.config.num_attention_heads));
             let [attended] = self.graph.node("Attention", &[&query, &key, &value], heads.into());
             state = self.residual(&state, &attended, &mix, &mixed_norm)?;
 
             let input = self.quantised(&state);
-            let wide = self.dense(&input, &widen)?;
+            let wide = self.dense(&input, &[&widen])?;
             let wide = self.graph.apply("Gelu", &[&wide]);
             state = self.residual(&state, &wide, &narrow, &last_norm)?;
         }
@@ -180,7 +182,7 @@ impl Builder<'_> {
     /// `norm(dense(update) + state)`
     fn residual(&mut self, state: &str, update: &str, dense: &str, norm: &str) -> Result<String> {
         let update = self.quantised(update);
-        let update = self.dense(&update, dense)?;
+        let update = self.dense(&update, &[dense])?;
         let sum = self.graph.apply("Add", &[&update, state]);
         self.norm(&sum, norm)
     }
@@ -190,9 +192,14 @@ impl Builder<'_> {
         self.graph.node("DynamicQuantizeLinear", &[value], Vec::new())
     }
 
-    fn dense(&mut self, [codes, scale, zero]: &[String; 3], name: &str) -> Result<String> {
-        let rows = self.weights.rows(&format!("{name}.weight"))?;
-        let channels: Vec<_> = rows.map(|row| Vector::quantise(&row, LARGEST_WEIGHT)).collect();
+    /// The outputs of these layers, side by side.
+    fn dense(&mut self, [codes, scale, zero]: &[String; 3], names: &[&str]) -> Result<String> {
+        let (mut channels, mut biases) = (Vec::new(), Vec::new());
+        for name in names {
+            let rows = self.weights.rows(&format!("{name}.weight"))?;
+            channels.extend(rows.map(|row| Vector::quantise(&row, LARGEST_WEIGHT)));
+            biases.extend(self.weights.rows(&format!("{name}.bias"))?.flatten());
+        }
         let (outputs, inputs) = (channels.len(), channels.first().map_or(0, |channel| channel.codes.len()));
         let mut transposed = Vec::with_capacity(inputs * outputs);
         for input in 0..inputs {
@@ -201,7 +208,7 @@ impl Builder<'_> {
         let matrix = self.graph.constant(onnx::INT8, &[inputs, outputs], transposed);
         let no_offset = self.graph.constant(onnx::INT8, &[outputs], vec![0; outputs]);
         let scales = self.graph.floats(&channels.iter().map(|channel| channel.scale).collect::<Vec<_>>());
-        let bias = self.vector(&format!("{name}.bias"))?;
+        let bias = self.graph.floats(&biases);
 
         let product = self.graph.apply("MatMulInteger", &[codes, &matrix, zero, &no_offset]);
         let [product] = self.graph.node("Cast", &[&product], vec![Attribute::int("to", onnx::FLOAT.into())]);

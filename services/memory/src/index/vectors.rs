@@ -1,7 +1,12 @@
 //! An owner's vectors in one block, scanned in full: exact whatever the filter.
 
+use rayon::prelude::*;
+
 use super::Slot;
 use crate::embed::{Vector, vector};
+
+/// Fewer are scanned faster than another thread wakes.
+const ROWS_PER_THREAD: usize = 4_096;
 
 #[derive(Default)]
 pub struct Vectors {
@@ -28,10 +33,12 @@ impl Vectors {
     pub fn cosines(&self, query: &Vector, eligible: &[bool]) -> Vec<f32> {
         let mut cosines = vec![f32::NEG_INFINITY; eligible.len()];
         if query.codes.len() == self.dimensions && self.dimensions > 0 {
-            for (codes, &(slot, scale)) in self.codes.chunks_exact(self.dimensions).zip(&self.rows) {
-                if eligible[slot as usize] {
-                    cosines[slot as usize] = query.dot(codes, scale).max(cosines[slot as usize]);
-                }
+            let rows = self.codes.par_chunks_exact(self.dimensions).zip(&self.rows).with_min_len(ROWS_PER_THREAD);
+            let cosine = |(codes, &(slot, scale)): (&[i8], &(Slot, f32))| {
+                if eligible[slot as usize] { query.dot(codes, scale) } else { f32::NEG_INFINITY }
+            };
+            for (cosine, &(slot, _)) in rows.map(cosine).collect::<Vec<_>>().into_iter().zip(&self.rows) {
+                cosines[slot as usize] = cosine.max(cosines[slot as usize]);
             }
         }
         cosines
