@@ -165,3 +165,9 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_due ON outbox (due) WHERE state = 1;
 CREATE INDEX outbox_by_owner ON outbox (owner, id);
 CREATE INDEX outbox_by_run ON outbox (run_id, id);
+
+-- Undoes a group of writes when one of its steps finds that what it was based on has changed.
+CREATE FUNCTION fell_short(step INTEGER) RETURNS TEXT LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'a write was overtaken or is over budget; Legwork handles this' USING ERRCODE = 'LW001', DETAIL = step;
+END $$;

@@ -7,7 +7,7 @@ use sqlx::{
     sqlite::SqliteArguments,
 };
 
-use super::{Db, Pools, Query, Tx, Value, query::Table, sql};
+use super::{Db, Group, Pools, Query, Value, group::Step, query::Table, sql};
 use crate::{Error, Result};
 
 /// Every query here is meant to follow an index. Left free, the planner picks scans while the tables are empty and
@@ -46,10 +46,14 @@ macro_rules! add {
     };
 }
 
-/// A batch is one array for each column.
 pub(super) fn postgres(query: Query) -> Result<(String, PgArguments)> {
-    let mut text = translate(&query.text, POSTGRES_WORDS);
     let mut arguments = PgArguments::default();
+    Ok((postgres_text(query, &mut arguments)?, arguments))
+}
+
+/// A batch is one array for each column.
+fn postgres_text(query: Query, arguments: &mut PgArguments) -> Result<String> {
+    let mut text = translate(&query.text, POSTGRES_WORDS);
     for value in query.parameters {
         add!(arguments, value);
     }
@@ -75,7 +79,35 @@ pub(super) fn postgres(query: Query) -> Result<(String, PgArguments)> {
         }
         text = format!("WITH batch ({columns}) AS (SELECT * FROM unnest({})) {text}", arrays.join(", "));
     }
-    Ok((text, arguments))
+    Ok(text)
+}
+
+/// A group is one statement, or none if it has nothing to do. A step runs when its rows are read, which is in order.
+/// `fell_short`, from the task service's schema, raises the error that undoes them all.
+pub(super) fn postgres_group(group: Group) -> Result<Option<(String, PgArguments)>> {
+    let (mut arguments, mut steps, mut reads) = (PgArguments::default(), Vec::new(), Vec::new());
+    for (number, Step { query, report }) in group.steps.into_iter().enumerate() {
+        if query.batch_rows() == 0 {
+            continue;
+        }
+        let text = postgres_text(query, &mut arguments)?;
+        steps.push(format!("step{number} AS ({text} RETURNING {} AS report)", report.unwrap_or("NULL")));
+        let column = arguments.len();
+        reads.push(format!("SELECT fell_short({number}) FROM step{number} HAVING count(*) <> cardinality(${column})"));
+        reads.extend(report.map(|_| format!("SELECT report FROM step{number} WHERE report IS NOT NULL")));
+    }
+    if let Some((channel, payload)) = group.notification {
+        add!(arguments, Value::from(payload));
+        steps.push(format!("sent AS (SELECT pg_notify('{channel}', ${}))", arguments.len()));
+        reads.push("SELECT NULL FROM sent HAVING count(*) = 0".to_owned());
+    }
+    Ok((!steps.is_empty()).then(|| (format!("WITH {} {}", steps.join(", "), reads.join(" UNION ALL ")), arguments)))
+}
+
+/// The step for which `fell_short` raised this error, if it did.
+pub(super) fn short_step(error: &sqlx::Error) -> Option<usize> {
+    let refusal = error.as_database_error()?.try_downcast_ref::<PgDatabaseError>()?;
+    refusal.detail().filter(|_| refusal.code() == "LW001")?.parse().ok()
 }
 
 /// A batch is a VALUES list, padded with NULL rows to a power of two so that few statements need preparing.
@@ -125,16 +157,6 @@ pub(super) fn is_passing(refusal: &dyn DatabaseError) -> bool {
     code.parse::<u32>().is_ok_and(|code| [5, 6, 7, 10, 13, 14].contains(&(code & 0xff)))
 }
 
-impl Tx {
-    /// Tells every listener once this commits. The payload is under 8,000 bytes. SQLite has nobody else to tell.
-    pub async fn notify(&mut self, channel: &'static str, payload: String) -> Result<()> {
-        if matches!(self.0, super::Transactions::Postgres(_)) {
-            sql("SELECT pg_notify($1, $2)").bind(channel).bind(payload).execute(self).await?;
-        }
-        Ok(())
-    }
-}
-
 pub struct Listener(Option<PgListener>);
 
 impl Db {
@@ -142,6 +164,14 @@ impl Db {
     pub async fn scrub(&self) -> Result<()> {
         if !self.is_shared() {
             sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(self).await?;
+        }
+        Ok(())
+    }
+
+    /// Tells every listener. The payload is under 8,000 bytes. SQLite has nobody else to tell.
+    pub async fn notify(&self, channel: &'static str, payload: String) -> Result<()> {
+        if self.is_shared() {
+            sql("SELECT pg_notify($1, $2)").bind(channel).bind(payload).execute(self).await?;
         }
         Ok(())
     }

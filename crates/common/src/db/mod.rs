@@ -1,6 +1,7 @@
 //! One handle for SQLite and PostgreSQL, so that each query is written once.
 
 mod dialect;
+mod group;
 mod open;
 mod query;
 mod value;
@@ -8,6 +9,7 @@ mod value;
 use std::{fs::File, sync::Arc};
 
 pub use dialect::Listener;
+pub use group::{Group, StepId, Verdict};
 pub use open::{Location, OpenError};
 pub use query::{Executor, Query, Row, sql};
 use sqlx::{PgPool, Postgres, Sqlite, SqlitePool, Transaction};

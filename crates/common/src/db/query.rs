@@ -80,6 +80,10 @@ impl Query {
         self
     }
 
+    pub(super) fn batch_rows(&self) -> usize {
+        self.table.as_ref().map_or(0, |table| table.rows.len())
+    }
+
     pub async fn all<'a>(self, on: impl Into<Executor<'a>>) -> Result<Vec<Row>> {
         Ok(self.run(on.into(), true).await?.rows)
     }

@@ -21,6 +21,7 @@ impl Store {
         if stored.is_empty() {
             return Ok(RetractFindingsResponse::default());
         }
+        let superseded = writer.with_earlier_versions(&superseded).await?;
         writer.load(&[&stored[..], &superseded[..]].concat()).await?;
         let retracted = writer.retract_unsupported(&stored).await?;
         let restored = writer.bring_back(&superseded).await?;
@@ -92,27 +93,45 @@ impl Writer<'_> {
         Ok(count)
     }
 
-    /// Of these loaded memories, returns to recall those that nothing supersedes any more, and counts them.
+    /// These memories, and all that their retracted origins superseded in turn.
+    async fn with_earlier_versions(&mut self, ids: &[String]) -> Result<Vec<String>> {
+        let earlier = "SELECT key FROM (WITH RECURSIVE earlier (key) AS (
+                SELECT memories.key FROM batch CROSS JOIN memories WHERE memories.key = batch.key
+                UNION SELECT supersedes FROM earlier CROSS JOIN memory_origins
+                WHERE memory = earlier.key AND retracted AND supersedes <> '')
+            SELECT key FROM earlier) AS found";
+        Ok(self.those(ids, earlier).await?.into_iter().collect())
+    }
+
+    /// Of these loaded memories, returns to recall those of which no later version stands, and counts them.
     async fn bring_back(&mut self, ids: &[String]) -> Result<i32> {
-        let free = "SELECT key FROM batch WHERE (SELECT 1 FROM memory_origins
-            WHERE supersedes = batch.key AND supersedes <> '' AND NOT retracted LIMIT 1) IS NULL";
         let mut count = 0;
-        for id in self.those(ids, free).await? {
-            if self.state(&id) != Some(State::Superseded) {
+        for id in ids {
+            if self.state(id) != Some(State::Superseded) || self.has_later_version(id).await? {
                 continue;
             }
             count += 1;
-            let Some(twin) = self.active_twin(&id).await? else {
-                self.edit(&id)?.set_state(State::Active);
+            let Some(twin) = self.active_twin(id).await? else {
+                self.edit(id)?.set_state(State::Active);
                 continue;
             };
             // The fact was stored anew meanwhile. It stays one memory, with the origins of both behind it.
             let query = sql("SELECT * FROM memory_origins WHERE memory = $1 AND NOT retracted ORDER BY ordinal");
-            for row in query.bind(scoped(self.owner, &id)).all(&mut self.tx).await? {
+            for row in query.bind(scoped(self.owner, id)).all(&mut self.tx).await? {
                 self.add_origin(&twin, super::read::origin(&row)?)?;
             }
         }
         Ok(count)
+    }
+
+    /// A retracted link in a chain of versions does not free the earlier ones from the later.
+    async fn has_later_version(&mut self, id: &str) -> Result<bool> {
+        let query = sql("SELECT memory FROM (WITH RECURSIVE later (memory, retracted) AS (
+                SELECT memory, retracted FROM memory_origins WHERE supersedes = $1 AND supersedes <> ''
+                UNION SELECT o.memory, o.retracted FROM later CROSS JOIN memory_origins o
+                WHERE o.supersedes = later.memory AND o.supersedes <> '' AND o.memory <> $1)
+            SELECT memory FROM later WHERE NOT retracted) AS found LIMIT 1");
+        Ok(query.bind(scoped(self.owner, id)).optional(&mut self.tx).await?.is_some())
     }
 
     async fn active_twin(&mut self, id: &str) -> Result<Option<String>> {

@@ -105,6 +105,18 @@ async fn a_fact_that_two_runs_superseded_returns_when_both_are_retracted() {
 }
 
 #[tokio::test]
+async fn an_old_version_stays_out_while_any_later_one_stands() {
+    let (_database, _server, ann) = keyword_service().await;
+    let first = ann.store_as("first", finding("Price is 10")).await;
+    let second = ann.store_as("second", superseding("Price is 20", &first)).await;
+    ann.store_as("third", superseding("Price is 30", &second)).await;
+    assert_eq!(ann.retract("second").await, (1, 0));
+    assert_eq!(ann.recall("price").await, ["Price is 30"]);
+    assert_eq!(ann.retract("third").await, (1, 1));
+    assert_eq!(ann.recall("price").await, ["Price is 10"]);
+}
+
+#[tokio::test]
 async fn a_retracted_fact_does_not_return_when_its_successor_is_retracted() {
     let (_database, _server, ann) = keyword_service().await;
     let old = ann.store_as("first", finding("Price is 10")).await;

@@ -2,7 +2,7 @@
 
 use legwork_common::{
     Owner, Result,
-    db::{Db, Tx, sql},
+    db::{Db, Query, sql},
     id,
     page::Page,
     text,
@@ -23,7 +23,7 @@ pub fn new(kind: Kind, now: i64, task_id: &str, run_id: &str, detail: &str) -> A
     }
 }
 
-pub(super) async fn insert(tx: &mut Tx, activity: &[(&Owner, &Activity)]) -> Result<u64> {
+pub(super) fn insert(activity: &[(&Owner, &Activity)]) -> Query {
     let rows = activity.iter().map(|&(owner, Activity { id, time, kind, task_id, run_id, detail })| {
         [
             owner.into(),
@@ -37,8 +37,6 @@ pub(super) async fn insert(tx: &mut Tx, activity: &[(&Owner, &Activity)]) -> Res
     });
     sql("INSERT INTO activity (owner, id, time, kind, task_id, run_id, detail) SELECT * FROM batch")
         .batch("owner, id, time, kind, task_id, run_id, detail", rows)
-        .execute(tx)
-        .await
 }
 
 pub async fn list(db: &Db, owner: &Owner, task_id: &str, page: &Page) -> Result<Vec<Activity>> {

@@ -1,14 +1,17 @@
-//! Many writes as one transaction, with one statement for each table.
+//! Many writes as one transaction, with one step for each table.
 
 use std::sync::Arc;
 
-use legwork_common::{Error, Owner, db::Db};
+use legwork_common::{
+    Error, Owner,
+    db::{Db, Group, Verdict},
+};
 use legwork_proto::task::Activity;
 
 use super::{
     activity,
     ledger::{self, Charge},
-    notice::{Notice, Notifier, Progress},
+    notice::{self, Notice, Notifier, Progress},
     outbox::{self, Job},
     requests::{self, Receipt},
     runs::{self, Append},
@@ -65,16 +68,14 @@ pub(super) async fn commit(db: &Db, notifier: &Notifier, writes: &[Arc<Write>]) 
     let mut appends: Vec<_> = each(writes, |write| write.run.as_slice());
     appends.sort_unstable_by_key(|(_, append)| &append.id);
 
-    let mut tx = db.begin().await?;
-    requests::insert(&mut tx, &each(writes, |write| write.receipt.as_slice())).await?;
-    tasks::write(&mut tx, each(writes, |write| write.task.as_slice())).await?;
-    let cancelled = runs::append(&mut tx, &appends).await?;
-    activity::insert(&mut tx, &each(writes, |write| &write.activity)).await?;
-    outbox::insert(&mut tx, &each(writes, |write| &write.jobs)).await?;
-    if !ledger::charge(&mut tx, &each(writes, |write| &write.charges)).await? {
-        return Err(Refusal::OverBudget);
-    }
-    ledger::add_totals(&mut tx, &appends).await?;
+    let mut group = Group::default();
+    group.add(requests::insert(&each(writes, |write| write.receipt.as_slice())));
+    tasks::write(&mut group, each(writes, |write| write.task.as_slice()));
+    runs::append(&mut group, &appends);
+    group.add(activity::insert(&each(writes, |write| &write.activity)));
+    group.add(outbox::insert(&each(writes, |write| &write.jobs)));
+    let budgets = group.add(ledger::charge(&each(writes, |write| &write.charges)));
+    group.add(ledger::add_totals(&appends));
     if notifier.has_peers() && !appends.is_empty() {
         let progress = |(_, append): &(_, &Append)| Progress {
             run_id: append.id.clone(),
@@ -82,9 +83,14 @@ pub(super) async fn commit(db: &Db, notifier: &Notifier, writes: &[Arc<Write>]) 
             ended: append.totals.is_some(),
         };
         let queued = appends.iter().any(|(_, append)| append.is_claimable());
-        notifier.send(&mut tx, &Notice::Appended { runs: appends.iter().map(progress).collect(), queued }).await?;
+        let notice = Notice::Appended { runs: appends.iter().map(progress).collect(), queued };
+        group.notify(notice::CHANNEL, notifier.payload(&notice)?);
     }
-    tx.commit().await?;
+    let cancelled = match group.commit(db).await? {
+        Verdict::Committed(cancelled) => cancelled,
+        Verdict::FellShort(step) if step == budgets => return Err(Refusal::OverBudget),
+        Verdict::FellShort(_) => return Err(Refusal::Stale),
+    };
 
     let cancel = |write: &Write| write.run.as_ref().is_some_and(|run| cancelled.contains(&run.id));
     Ok(writes.iter().map(|write| Committed { cancel: cancel(write) }).collect())

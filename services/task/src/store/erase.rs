@@ -35,7 +35,7 @@ pub async fn task(db: &Db, owner: &Owner, id: &str, now: i64) -> Result<()> {
     sql("DELETE FROM runs WHERE task_id = $1").bind(id).execute(&mut tx).await?;
     let orphans = sql("UPDATE tasks SET parent_id = NULL, revision = revision + 1 WHERE owner = $1 AND parent_id = $2");
     orphans.bind(owner).bind(id).execute(&mut tx).await?;
-    activity::insert(&mut tx, &[(owner, &activity::new(Kind::TaskDeleted, now, id, "", &task.title))]).await?;
+    activity::insert(&[(owner, &activity::new(Kind::TaskDeleted, now, id, "", &task.title))]).execute(&mut tx).await?;
     tx.commit().await
 }
 
@@ -54,7 +54,7 @@ pub async fn begin_owner(db: &Db, owner: &Owner) -> Result<()> {
         sql(statement).bind(owner).execute(&mut tx).await?;
     }
     let job = Job::new(outbox::PURGE, "");
-    outbox::insert(&mut tx, &[(owner, &job)]).await?;
+    outbox::insert(&[(owner, &job)]).execute(&mut tx).await?;
     // Calls that were admitted just before this must land before the purge, not after it.
     sql("UPDATE outbox SET due = due + 2000000 WHERE id = $1").bind(&job.id).execute(&mut tx).await?;
     tx.commit().await

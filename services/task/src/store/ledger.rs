@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use legwork_common::{
     Owner, Result,
-    db::{Db, Row, Tx, sql},
+    db::{Db, Query, Row, sql},
 };
 
 use super::runs::Append;
@@ -26,8 +26,8 @@ pub struct Balance {
     pub reserved: Nanos,
 }
 
-/// Whether every new reservation fits its limit. If not, the transaction must be dropped.
-pub(super) async fn charge(tx: &mut Tx, charges: &[(&Owner, &Charge)]) -> Result<bool> {
+/// Leaves out a month in which a new reservation does not fit its limit.
+pub(super) fn charge(charges: &[(&Owner, &Charge)]) -> Query {
     let mut months = BTreeMap::new();
     for (owner, charge) in charges {
         let key = (owner.as_str(), charge.agent_id.as_str(), charge.month);
@@ -36,20 +36,16 @@ pub(super) async fn charge(tx: &mut Tx, charges: &[(&Owner, &Charge)]) -> Result
         sum.reserved += charge.change.reserved;
         *limit = charge.limit.unwrap_or(Nanos::MAX).min(*limit);
     }
-    let rows = months.iter().map(|(&(owner, agent_id, month), (sum, _))| {
-        [owner.into(), agent_id.into(), month.into(), sum.spent.into(), sum.reserved.into()]
+    let rows = months.into_iter().map(|((owner, agent_id, month), (sum, limit))| {
+        [owner.into(), agent_id.into(), month.into(), sum.spent.into(), sum.reserved.into(), limit.into()]
     });
-    let totals = sql("INSERT INTO budgets (owner, agent_id, month, spent, reserved) SELECT * FROM batch WHERE TRUE
+    sql("INSERT INTO budgets (owner, agent_id, month, spent, reserved)
+         SELECT owner, agent_id, month, spent, reserved FROM batch WHERE spent + reserved <= most
          ON CONFLICT (owner, agent_id, month) DO UPDATE
          SET spent = budgets.spent + excluded.spent, reserved = budgets.reserved + excluded.reserved
-         RETURNING owner, agent_id, month, spent + reserved AS total")
-    .batch("owner, agent_id, month, spent, reserved", rows);
-    for row in totals.all(tx).await? {
-        if row.get::<i64>("total")? > months[&(row.get("owner")?, row.get("agent_id")?, row.get("month")?)].1 {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+         WHERE budgets.spent + excluded.spent + budgets.reserved + excluded.reserved <= (SELECT most FROM batch
+             WHERE owner = excluded.owner AND agent_id = excluded.agent_id AND month = excluded.month)")
+    .batch("owner, agent_id, month, spent, reserved, most", rows)
 }
 
 pub async fn balance(db: &Db, owner: &Owner, agent_id: &str, month: i64) -> Result<Balance> {
@@ -85,7 +81,7 @@ impl std::ops::AddAssign for Totals {
     }
 }
 
-pub(super) async fn add_totals(tx: &mut Tx, appends: &[(&Owner, &Append)]) -> Result<u64> {
+pub(super) fn add_totals(appends: &[(&Owner, &Append)]) -> Query {
     let mut days: BTreeMap<_, Totals> = BTreeMap::new();
     for (owner, totals) in appends.iter().filter_map(|(owner, append)| Some((*owner, append.totals?))) {
         *days.entry((owner, totals.day)).or_default() += totals;
@@ -110,8 +106,6 @@ pub(super) async fn add_totals(tx: &mut Tx, appends: &[(&Owner, &Append)]) -> Re
              input_tokens = t.input_tokens + excluded.input_tokens,
              output_tokens = t.output_tokens + excluded.output_tokens, cost = t.cost + excluded.cost")
     .batch("owner, day, succeeded, failed, cancelled, unpriced, input_tokens, output_tokens, cost", rows)
-    .execute(tx)
-    .await
 }
 
 pub async fn daily_totals(db: &Db, owner: &Owner) -> Result<Vec<Totals>> {

@@ -2,10 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use legwork_common::{
-    Error, Result,
-    db::{Db, Tx},
-};
+use legwork_common::{Error, Result, db::Db};
 use serde::{Deserialize, Serialize};
 
 pub const CHANNEL: &str = "legwork_task";
@@ -63,18 +60,12 @@ impl Notifier {
         self.peers.store(peers, Ordering::Relaxed);
     }
 
-    pub(super) async fn send(&self, tx: &mut Tx, notice: &Notice) -> Result<()> {
-        let json = serde_json::to_string(notice).map_err(Error::internal)?;
-        tx.notify(CHANNEL, format!("{} {json}", self.worker_id)).await
+    pub(super) fn payload(&self, notice: &Notice) -> Result<String> {
+        Ok(format!("{} {}", self.worker_id, serde_json::to_string(notice).map_err(Error::internal)?))
     }
 
     pub async fn broadcast(&self, db: &Db, notice: &Notice) -> Result<()> {
-        if !db.is_shared() {
-            return Ok(());
-        }
-        let mut tx = db.begin().await?;
-        self.send(&mut tx, notice).await?;
-        tx.commit().await
+        db.notify(CHANNEL, self.payload(notice)?).await
     }
 
     /// `None` for this replica's own notices.

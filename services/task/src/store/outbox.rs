@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use legwork_common::{
     Owner, Result,
-    db::{Db, Row, Tx, sql},
+    db::{Db, Query, Row, sql},
     id,
     page::Page,
     text,
@@ -33,14 +33,12 @@ impl Job {
     }
 }
 
-pub(super) async fn insert(tx: &mut Tx, jobs: &[(&Owner, &Job)]) -> Result<u64> {
+pub(super) fn insert(jobs: &[(&Owner, &Job)]) -> Query {
     let rows = jobs.iter().map(|&(owner, Job { id, kind, channel_id, run_id, payload, .. })| {
         [id.into(), owner.into(), kind.into(), channel_id.into(), run_id.into(), payload.into()]
     });
     sql("INSERT INTO outbox (id, owner, kind, channel_id, run_id, payload, created, due) SELECT batch.*, {now}, {now} FROM batch")
         .batch("id, owner, kind, channel_id, run_id, payload", rows)
-        .execute(tx)
-        .await
 }
 
 /// Takes jobs that are due, hiding them for `lease`. A run's messages go out in order. Deliveries with an id below

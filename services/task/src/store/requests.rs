@@ -2,7 +2,7 @@
 
 use legwork_common::{
     Error, Owner, Result,
-    db::{Db, Tx, sql},
+    db::{Db, Query, sql},
 };
 
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub async fn find(db: &Db, owner: &Owner, key: &RequestKey) -> Result<Option<Str
     row.get("resource_id")
 }
 
-pub(super) async fn insert(tx: &mut Tx, receipts: &[(&Owner, &Receipt)]) -> Result<u64> {
+pub(super) fn insert(receipts: &[(&Owner, &Receipt)]) -> Query {
     let rows = receipts.iter().map(|&(owner, Receipt { key, resource_id, created })| {
         [
             owner.into(),
@@ -45,6 +45,4 @@ pub(super) async fn insert(tx: &mut Tx, receipts: &[(&Owner, &Receipt)]) -> Resu
     });
     sql("INSERT INTO requests (owner, method, id, hash, resource_id, created) SELECT * FROM batch")
         .batch("owner, method, id, hash, resource_id, created", rows)
-        .execute(tx)
-        .await
 }

@@ -2,7 +2,7 @@
 
 use legwork_common::{
     Error, Owner, Result,
-    db::{Db, Row, Tx, sql},
+    db::{Db, Group, Row, sql},
     page::Page,
 };
 use legwork_proto::task::{Run, run::State};
@@ -49,8 +49,8 @@ impl Append {
     }
 }
 
-/// Returns the runs that have been asked to cancel, or `Conflict` if any basis no longer holds.
-pub(super) async fn append(tx: &mut Tx, appends: &[(&Owner, &Append)]) -> Result<Vec<String>> {
+/// Falls short if any basis no longer holds, and reports the runs that have been asked to cancel.
+pub(super) fn append(group: &mut Group, appends: &[(&Owner, &Append)]) {
     let (mut inserts, mut updates) = (Vec::new(), Vec::new());
     for &(owner, append) in appends {
         let Append { id, epoch, holder, state, last_sequence, summary, ended, .. } = append;
@@ -67,7 +67,7 @@ pub(super) async fn append(tx: &mut Tx, appends: &[(&Owner, &Append)]) -> Result
             Basis::Existing { epoch, last_sequence } => updates.push(row![*epoch, *last_sequence]),
         }
     }
-    let inserted = sql(
+    let insert = sql(
         "INSERT INTO runs (owner, id, epoch, holder, state, last_sequence, summary, ended, task_id, agent_id, priority, pinned)
          SELECT owner, id, epoch, holder, state, last_sequence, summary, ended, task_id, agent_id, priority, pinned
          FROM batch WHERE agent_revision = (SELECT revision FROM agents WHERE owner = batch.owner AND id = batch.agent_id)",
@@ -75,28 +75,19 @@ pub(super) async fn append(tx: &mut Tx, appends: &[(&Owner, &Append)]) -> Result
     .batch(
         "owner, id, epoch, holder, state, last_sequence, summary, ended, task_id, agent_id, agent_revision, priority, pinned",
         inserts,
-    )
-    .execute(&mut *tx)
-    .await?;
-    let updated = sql("UPDATE runs
+    );
+    let update = sql("UPDATE runs
          SET epoch = batch.epoch, holder = batch.holder, state = batch.state, last_sequence = batch.last_sequence,
              summary = batch.summary, ended = batch.ended, pinned = CASE WHEN batch.ended IS NULL THEN pinned ELSE '' END
          FROM batch WHERE runs.owner = batch.owner AND runs.id = batch.id
-             AND runs.epoch = batch.old_epoch AND runs.last_sequence = batch.old_sequence
-         RETURNING CASE WHEN cancel THEN runs.id END AS cancelled")
-    .batch("owner, id, epoch, holder, state, last_sequence, summary, ended, old_epoch, old_sequence", updates)
-    .all(&mut *tx)
-    .await?;
-    if inserted as usize + updated.len() != appends.len() {
-        return Err(Error::Conflict);
-    }
+             AND runs.epoch = batch.old_epoch AND runs.last_sequence = batch.old_sequence")
+    .batch("owner, id, epoch, holder, state, last_sequence, summary, ended, old_epoch, old_sequence", updates);
+    group.add(insert);
+    group.add_reporting(update, "CASE WHEN cancel THEN runs.id END");
     let entries =
         appends.iter().map(|(_, run)| [(&run.id).into(), run.last_sequence.into(), run.entries.as_slice().into()]);
-    sql("INSERT INTO journal (run_id, last_sequence, entries) SELECT * FROM batch")
-        .batch("run_id, last_sequence, entries", entries)
-        .execute(tx)
-        .await?;
-    updated.iter().filter_map(|row| row.get("cancelled").transpose()).collect()
+    let journal = sql("INSERT INTO journal (run_id, last_sequence, entries) SELECT * FROM batch");
+    group.add(journal.batch("run_id, last_sequence, entries", entries));
 }
 
 /// Who may append to a run.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use legwork_common::{
     Error, Owner, Result,
-    db::{Db, Query, Row, Tx, Value, sql},
+    db::{Db, Group, Query, Row, Value, sql},
     page::Page,
 };
 use legwork_proto::{
@@ -54,7 +54,7 @@ impl Stored {
     }
 }
 
-pub(super) async fn write(tx: &mut Tx, mut tasks: Vec<(&Owner, &TaskWrite)>) -> Result<()> {
+pub(super) fn write(group: &mut Group, mut tasks: Vec<(&Owner, &TaskWrite)>) {
     const COLUMNS: &str =
         "owner, id, revision, priority, next_fire, agent_id, lower_title, parent_id, file_title, latest_run_id, spec";
     tasks.sort_unstable_by_key(|(_, task)| &task.id);
@@ -74,8 +74,8 @@ pub(super) async fn write(tx: &mut Tx, mut tasks: Vec<(&Owner, &TaskWrite)>) -> 
              file_title = batch.file_title, latest_run_id = batch.latest_run_id, spec = batch.spec
          FROM batch WHERE tasks.owner = batch.owner AND tasks.id = batch.id AND tasks.revision = batch.revision - 1")
     .batch(COLUMNS, rows(false));
-    let written = insert.execute(&mut *tx).await? + update.execute(tx).await?;
-    if written as usize == tasks.len() { Ok(()) } else { Err(Error::Conflict) }
+    group.add(insert);
+    group.add(update);
 }
 
 fn select(owner: &Owner) -> Query {
