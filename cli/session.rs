@@ -1,7 +1,6 @@
 //! Reaching the API: at a given address, at the server that runs on the data folder, or in this process.
 
 use std::{
-    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,10 +10,11 @@ use clap::Args;
 use legwork_common::{
     db::Location,
     grpc,
+    http::is_loopback,
     secret::{self, ExposeSecret, SecretString},
 };
 use legwork_proto::{client::Client, task::GetCallerRequest};
-use tonic::transport::{Channel, Uri};
+use tonic::transport::Channel;
 
 use crate::{
     exit::{self, Exit},
@@ -181,25 +181,5 @@ impl Target {
             );
         }
         secret::read(&path)
-    }
-}
-
-fn is_loopback(url: &str) -> bool {
-    let Ok(uri) = url.parse::<Uri>() else { return false };
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_this_machine_counts_as_loopback() {
-        for url in ["http://127.0.0.1:1", "https://localhost:1", "http://[::1]:1"] {
-            assert!(super::is_loopback(url), "{url}");
-        }
-        for url in ["http://192.0.2.1:1", "http://localhost.example:1", "http://127.0.0.1@legwork.example", "nonsense"]
-        {
-            assert!(!super::is_loopback(url), "{url}");
-        }
     }
 }

@@ -119,7 +119,8 @@ impl Runs {
             }
             Self::Cancel { id } => {
                 let run = client.runs().cancel_run(CancelRunRequest { id }).await?.into_inner();
-                printer.changed(&run, "", format!("Cancelled {}", run.id))
+                let done = if run.state().is_final() { "Cancelled" } else { "Asked the worker to stop" };
+                printer.changed(&run, "", format!("{done} {}", run.id))
             }
             Self::Approve { call, confirm } => call.resolve(client, printer, Ok(confirm)).await,
             Self::Refuse { call, note } => call.resolve(client, printer, Err(note.unwrap_or_default())).await,

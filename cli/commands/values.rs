@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Timestamp, civil};
-use legwork_proto::{json, task::Task};
+use legwork_proto::json;
 use prost_types::{FieldMask, Struct};
 
 use crate::{exit::Exit, files};
@@ -37,8 +37,7 @@ pub fn object(text: &str) -> Result<Struct, String> {
     };
     let object: serde_json::Map<_, _> =
         serde_json::from_str(&text).map_err(|error| format!("it must be a JSON object: {error}"))?;
-    let holder: Task = json::from_json(serde_json::json!({ "input": object })).map_err(|error| error.to_string())?;
-    Ok(holder.input.unwrap_or_default())
+    json::object_from_json(object.into()).map_err(|error| error.to_string())
 }
 
 /// The content of a file, or of standard input for `-`.

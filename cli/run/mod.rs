@@ -15,7 +15,8 @@ use legwork_proto::{
     client::Client,
     memory::RetractFindingsRequest,
     task::{
-        self, CreateTaskRequest, ListDeliveriesRequest, Schedule, Task, delivery, failure::Reason, schedule::Status,
+        self, CreateTaskRequest, GetAgentRequest, ListDeliveriesRequest, Schedule, Task, delivery, failure::Reason,
+        schedule::Status,
     },
 };
 use tokio::{sync::Notify, time::Instant};
@@ -112,7 +113,14 @@ async fn prepare(session: &Session, notes: Notes) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn launch(client: &Client, task: Task) -> anyhow::Result<task::Run> {
+async fn launch(client: &Client, mut task: Task) -> anyhow::Result<task::Run> {
+    // The variable is a default, as it is for a server, so an agent's own model goes before it.
+    if !task.agent_id.is_empty() && std::env::var("LEGWORK_MODEL").is_ok_and(|default| default == task.model) {
+        let agent = client.agents().get_agent(GetAgentRequest { id: task.agent_id.clone() }).await?.into_inner();
+        if agent.overrides.iter().any(|field| field == "model") {
+            task.model.clear();
+        }
+    }
     let request = CreateTaskRequest { task: Some(task), launch: true, ..Default::default() };
     let task = client.tasks().create_task(request).await?.into_inner();
     let run = outcome::get(client, &task.latest_run_id).await?;

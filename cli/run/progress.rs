@@ -1,6 +1,6 @@
 //! A run's events as lines on stderr.
 
-use legwork_common::text::shorten;
+use legwork_common::text::{one_line, shorten};
 use legwork_proto::task::{
     RunEvent,
     run::State,
@@ -9,7 +9,7 @@ use legwork_proto::task::{
 
 use crate::terminal::{
     Tone,
-    format::{duration, one_line, word},
+    format::{duration, word},
     show,
 };
 

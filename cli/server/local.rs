@@ -6,11 +6,7 @@ use legwork_common::db::{Location, OpenError};
 use tokio::time::Instant;
 use tonic::transport::Channel;
 
-use super::{
-    Folder, Runs, Setup,
-    port::bind,
-    services::{Plan, Services},
-};
+use super::{Folder, Runs, Setup, plan::Plan, port::bind, services::Services};
 
 /// How long a server that holds the databases gets to finish starting or stopping.
 const SERVER_PATIENCE: Duration = Duration::from_secs(5);

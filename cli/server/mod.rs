@@ -4,6 +4,7 @@ mod config;
 mod flags;
 mod folder;
 mod local;
+mod plan;
 mod port;
 mod serve;
 mod services;

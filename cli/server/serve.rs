@@ -9,8 +9,9 @@ use legwork_common::grpc;
 use super::{
     Folder, Network, Runs, Setup,
     folder::Announcement,
+    plan::Plan,
     port::{bind, read_tls},
-    services::{Plan, Services},
+    services::Services,
 };
 use crate::signals::Signals;
 

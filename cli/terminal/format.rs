@@ -57,7 +57,3 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
         (number, None) => format!("{number} {noun}s"),
     }
 }
-
-pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}

@@ -5,28 +5,17 @@ pub mod format;
 mod printer;
 mod views;
 
-use std::{
-    fmt::Write as _,
-    io::{self, IsTerminal, Write},
-};
+use std::io::{self, IsTerminal, Write};
 
 pub use ask::{Answers, Confirm};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use legwork_common::text;
 pub use printer::{Details, Listed, Printer, to_json};
 pub use views::next_run;
 
-/// Spells out what a terminal would act on, as `\u001b`. That is JSON's own form, so JSON stays valid and equal.
+/// Spells out what a terminal would act on.
 pub fn harmless(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && c != '\n' && c != '\t' {
-            let _ = write!(safe, "\\u{:04x}", u32::from(c));
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
+    text::escape(&text.replace("\r\n", "\n"), |c| text::reorders(c) || c.is_control() && c != '\n' && c != '\t')
 }
 
 /// A line of the result.

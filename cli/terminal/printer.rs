@@ -8,7 +8,9 @@ pub use legwork_proto::json::to_json;
 use prost::Name;
 use serde_json::Value;
 
-use super::{format::one_line, harmless, note, print};
+use legwork_common::text::one_line;
+
+use super::{harmless, note, print};
 
 /// A message that has a row in a table.
 pub trait Listed: Name {

@@ -10,7 +10,7 @@ use serde_json::Value;
 pub static POOL: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(crate::DESCRIPTORS).expect("the build script wrote valid descriptors"));
 
-pub fn descriptor<M: Name>() -> MessageDescriptor {
+fn descriptor<M: Name>() -> MessageDescriptor {
     POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract")
 }
 

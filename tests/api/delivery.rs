@@ -187,6 +187,23 @@ async fn a_receiver_that_never_answers_holds_up_no_other_channel() {
 }
 
 #[tokio::test]
+async fn many_silent_channels_hold_up_no_other_either() {
+    let (_legwork, api) = start([Reply::complete("Result")]).await;
+    let (silent, prompt) =
+        (WebhookServer::awaiting(|_| std::future::pending::<()>()).await, WebhookServer::start().await);
+    for number in 0..70 {
+        let id = format!("silent-{number}");
+        api.channel(&id, "WEBHOOK", &silent).await;
+        api.run(to(&id)).await;
+    }
+    silent.delivery(69).await;
+    api.channel("prompt", "WEBHOOK", &prompt).await;
+    api.run(to("prompt")).await;
+    prompt.delivery(0).await;
+    assert_eq!(silent.deliveries().len(), 70, "it waited until the silent ones were tried again");
+}
+
+#[tokio::test]
 async fn a_schedule_that_cannot_launch_tells_its_channel() {
     let ((_legwork, api), receiver) = (start([Reply::new()]).await, WebhookServer::start().await);
     api.channel("team", "WEBHOOK", &receiver).await;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use legwork_testkit::{Launcher, legwork};
+use legwork_testkit::{Launcher, WebhookServer, legwork};
 
 use crate::{assert_fails, assert_has, cli, json, value};
 
@@ -101,4 +101,21 @@ async fn a_bad_line_is_named_and_nothing_is_stored() {
         assert_fails(cli(&legwork, "memory import bad.jsonl").await, 2, "bad.jsonl: line 3");
     }
     assert_eq!(contents(&legwork).await, ["Kept"]);
+}
+
+#[tokio::test]
+async fn a_provider_that_cannot_embed_is_named_and_not_taken_for_a_model_on_the_hub() {
+    let legwork = legwork!().without_env("OPENAI_API_KEY").launcher().await;
+    assert_fails(cli(&legwork, "memory add Tea --embedder openai/text-embedding-3-small").await, 2, "OPENAI_API_KEY");
+    assert_fails(cli(&legwork, "memory add Tea --embedder anthropic/any").await, 2, "has no embeddings");
+}
+
+#[tokio::test]
+async fn memories_for_an_embedder_on_this_machine_do_not_pass_through_a_proxy() {
+    let (proxy, embedder) = (WebhookServer::start().await, WebhookServer::start().await);
+    let config = format!("[providers.local]\nbase_url = {:?}", embedder.url());
+    let builder = legwork!().config(&config).env("HTTP_PROXY", proxy.url()).without_env("NO_PROXY");
+    let _legwork = builder.env("LEGWORK_EMBEDDER", "local/small").start().await;
+    assert_eq!(embedder.delivery(0).await.json()["model"], "small");
+    assert!(proxy.deliveries().is_empty());
 }

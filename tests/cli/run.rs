@@ -206,3 +206,15 @@ async fn the_outcome_is_delivered_before_it_exits() {
     assert_has(&cli(&legwork, "run task.md").await.stderr, "Delivered to team");
     assert_eq!(hook.deliveries().len(), 1);
 }
+
+#[tokio::test]
+async fn an_agents_own_model_goes_before_the_variable_but_not_the_flag() {
+    let legwork = legwork!().env("LEGWORK_MODEL", "anthropic/claude-haiku-5-5").launcher().await;
+    legwork.write("task.md", "---\ntitle: Prices\nagent: own\n---\nWhat changed?");
+    value(&legwork, "agents create own --model offline").await;
+    assert_eq!(json(&legwork, "run task.md").await["model"], "offline");
+    assert_eq!(
+        json(&legwork, "run task.md --model anthropic/claude-opus-5-6").await["model"],
+        "anthropic/claude-opus-5-6"
+    );
+}

@@ -1,5 +1,6 @@
 //! Forms and buttons.
 
+use legwork_proto::memory::{Finding, StoreFindingRequest};
 use legwork_proto::task::{
     Agent, GetAgentRequest, GetTaskRequest, Task, UpdateAgentRequest, UpdateTaskRequest,
     run::{State, Trigger},
@@ -145,4 +146,18 @@ async fn a_refused_call_never_runs_and_a_note_that_is_too_long_comes_back() {
     visitor.submit(&answer, &refused.html, &[("note", "Not today")]).await;
     assert!(legwork.model.request(1).await.results()[0].output.contains("Not today"));
     assert_eq!(server.count("restart"), 0);
+}
+
+#[tokio::test]
+async fn a_corrected_memory_keeps_its_date_and_its_expiry() {
+    let legwork = legwork!().start().await;
+    let [event_time, expire_time] = ["2026-03-01T00:00:00Z", "2999-01-01T00:00:00Z"].map(|time| time.parse().ok());
+    let finding = Finding { content: "The fair had 40 stalls".into(), event_time, expire_time, ..Finding::default() };
+    let request = StoreFindingRequest { finding: Some(finding), ..Default::default() };
+    let old = legwork.admin.memory().store_finding(request).await.unwrap().into_inner().memory.unwrap();
+    let visitor = Visitor::admin(&legwork).await;
+    let form = visitor.read(&format!("/memory/new?supersedes={}", old.id)).await;
+    visitor.submit("/memory/new", &form, &[("content", "The fair had 50 stalls")]).await;
+    let new = legwork.memories().await.into_iter().find(|memory| memory.supersedes == old.id).unwrap();
+    assert_eq!((new.event_time, new.expire_time), (event_time, expire_time));
 }

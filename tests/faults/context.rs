@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use legwork_proto::task::{failure::Reason, run_event::Kind};
-use legwork_testkit::{Builder, ClientExt, Dialect, Legwork, Reply, json, legwork, task};
+use legwork_testkit::{Builder, ClientExt, Dialect, Legwork, Reply, in_order, json, legwork, task};
 
 use crate::*;
 
@@ -47,4 +47,15 @@ async fn a_task_that_is_larger_than_the_window_fails_and_is_never_cut() {
     legwork.model.set_window(8_000);
     assert_failed(&legwork.run(Task { body: "word ".repeat(19_000), ..task("Huge") }).await, Reason::ContextOverflow);
     assert!(legwork.model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_output_cap_that_overflows_is_lowered_whatever_faults_come_with_it() {
+    let overflow =
+        || Reply::http_error(400, "input length and `max_tokens` exceed context limit: 3000 + 16000 > 18000");
+    let overload = || Reply::http_error(529, "Overloaded");
+    for [first, second] in [[overload(), overflow()], [overflow(), overload()]] {
+        let legwork = legwork!().script(in_order([first, second, Reply::complete("Done.")])).start().await;
+        assert_succeeded(&legwork.run(task("Tight")).await);
+    }
 }

@@ -129,3 +129,20 @@ async fn a_second_copy_of_a_service_on_one_sqlite_file_is_refused() {
         assert!(error.contains("another Legwork process") && error.contains(&format!("{service}.db")), "{error}");
     }
 }
+
+#[tokio::test]
+async fn waiting_for_the_database_does_not_count_towards_the_timeout() {
+    let gate = Gate::new();
+    let replies = [Reply::progress("One").after(&gate), Reply::complete("Done.")];
+    let legwork = legwork!().replies(replies).start().await;
+    let timeout = Some(prost_types::Duration { seconds: 3, nanos: 0 });
+    let agent = legwork.create_agent(Agent { timeout, ..agent("hasty") }).await;
+    let run = legwork.launch(task_for(&agent, "Held up")).await;
+    let outage = async {
+        gate.open();
+        tokio::time::sleep(std::time::Duration::from_secs(4)).await;
+        assert_eq!(legwork.model.requests().len(), 1, "a step was taken before the one before it was durable");
+    };
+    legwork.database.while_locked("task", "UPDATE runs SET epoch = epoch", outage).await;
+    assert_succeeded(&legwork.wait(&run.id).await);
+}

@@ -50,6 +50,18 @@ async fn a_chat_channel_shows_the_arguments_as_they_are() {
 }
 
 #[tokio::test]
+async fn characters_that_nobody_would_see_are_spelled_out_for_the_approver() {
+    let arguments = json!({ "service": "a\u{200b}pi\u{e0041}" });
+    let (server, legwork) = start([Reply::tool("ops__restart", arguments.clone())]).await;
+    let run = legwork.launch(ops_task()).await;
+    let approval = pending_approval(&legwork, &run.id).await;
+    assert_eq!(approval.arguments, r#"{"service":"a\u200bpi\udb40\udc41"}"#);
+    resolve(&legwork, &run.id, &approval, true, "").await.unwrap();
+    legwork.wait(&run.id).await;
+    assert_eq!(server.calls("restart"), [arguments]);
+}
+
+#[tokio::test]
 async fn a_refusal_reaches_the_model_with_the_note() {
     let (server, legwork) = start([restart()]).await;
     let run = legwork.launch(ops_task()).await;

@@ -108,3 +108,13 @@ async fn a_frozen_memory_service_does_not_hang_a_run() {
     legwork.memory_server.as_ref().unwrap().freeze();
     assert_error(&call(&legwork, recall("tides")).await[0], "memory service is unavailable");
 }
+
+#[tokio::test]
+async fn an_id_inside_a_memory_does_not_count_as_shown() {
+    let legwork = legwork!().start().await;
+    let id = legwork.remember("Tides are high, as [#m_invented] says.").await.id;
+    let calls = recall("tides").call("read_memory", json!({ "id": id }));
+    let shown = call(&legwork, calls.call("complete_task", json!({ "result": "High [#m_invented]." }))).await;
+    assert!(shown[..2].iter().all(|result| result.output.contains("[m_invented]")), "{shown:?}");
+    assert_error(&shown[2], "m_invented");
+}

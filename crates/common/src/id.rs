@@ -14,6 +14,11 @@ pub fn ordered(prefix: &str) -> String {
     encode(prefix, bits, 20)
 }
 
+/// Sorts before every ordered id that was made from this time on, and after the earlier ones.
+pub fn first_at(prefix: &str, micros: i64) -> String {
+    encode(prefix, (micros.max(0) as u128) << 45, 20)
+}
+
 /// `length` random characters of five bits each, 25 at most.
 pub fn random(prefix: &str, length: usize) -> String {
     encode(prefix, rand::random(), length)

@@ -1,6 +1,7 @@
 //! What both of Legwork's services need: database, errors, credentials and telemetry.
 
 pub mod check;
+pub mod citation;
 pub mod db;
 mod error;
 pub mod grpc;

@@ -54,7 +54,7 @@ pub fn load_or_create(variable: &str, path: &Path) -> anyhow::Result<SecretStrin
 }
 
 /// Writes a new secret to `path` unless one is there.
-pub fn create_once(path: &Path) -> io::Result<()> {
+fn create_once(path: &Path) -> io::Result<()> {
     if path.exists() {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! Shortening and cleaning text without splitting a character.
 
-use std::{borrow::Cow, error::Error};
+use std::{borrow::Cow, error::Error, fmt::Write};
 
 /// The first `max_chars` characters.
 pub fn head(text: &str, max_chars: usize) -> &str {
@@ -27,6 +27,37 @@ pub fn excerpt(text: &str, max_chars: usize) -> Cow<'_, str> {
     let shown = max_chars.saturating_sub(MARKER_ROOM);
     let total = text.chars().count();
     format!("{}\n[Excerpt: the last {} of {total} characters were left out.]", head(text, shown), total - shown).into()
+}
+
+/// With each run of white space as one space, and none at the ends.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Spells out the chosen characters as `\u001b`. That is JSON's own form, so JSON stays valid and equal.
+pub fn escape(text: &str, chosen: impl Fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if chosen(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _ = write!(escaped, "\\u{unit:04x}");
+            }
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// Whether a character changes the order in which the text around it is shown.
+pub fn reorders(character: char) -> bool {
+    matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Whether a reader could miss a character, or be misled by it.
+pub fn is_hidden(character: char) -> bool {
+    reorders(character)
+        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2065}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
 }
 
 /// Replaces NUL, which PostgreSQL cannot store, in text from a model or a tool.

@@ -61,15 +61,10 @@ fn demoted(level: HeadingLevel) -> HeadingLevel {
 
 fn link_citations(text: &str, events: &mut Vec<Event<'_>>) {
     let mut shown = 0;
-    for (start, opening) in text.match_indices("[#m_") {
-        let rest = &text[start + opening.len()..];
-        let length = rest.bytes().take_while(u8::is_ascii_alphanumeric).count();
-        if length > 0 && rest[length..].starts_with(']') {
-            let id = &rest[..length];
-            events.push(Event::Text(text[shown..start].to_owned().into()));
-            events.push(Event::InlineHtml(format!(r#"<a class="citation" href="/memory/m_{id}">m_{id}</a>"#).into()));
-            shown = start + opening.len() + length + 1;
-        }
+    for (place, id) in legwork_common::citation::find(text) {
+        events.push(Event::Text(text[shown..place.start].to_owned().into()));
+        events.push(Event::InlineHtml(format!(r#"<a class="citation" href="/memory/{id}">{id}</a>"#).into()));
+        shown = place.end;
     }
     events.push(Event::Text(text[shown..].to_owned().into()));
 }

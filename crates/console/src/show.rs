@@ -1,8 +1,7 @@
 //! Numbers, times and names as people read them.
 
-use std::fmt::Write;
-
 use jiff::Timestamp;
+use legwork_common::text;
 use legwork_proto::{
     task::{Run, Task, Usage},
     time::to_jiff,
@@ -91,7 +90,7 @@ pub fn utc(time: &Time, format: &str) -> String {
 
 /// The start of a text, on one line.
 pub fn line(text: &str) -> String {
-    legwork_common::text::shorten(text.trim(), 200).split_whitespace().collect::<Vec<_>>().join(" ")
+    text::one_line(&text::shorten(text.trim(), 200))
 }
 
 /// What a run came to, in a line.
@@ -117,18 +116,7 @@ pub fn object(object: &Option<prost_types::Struct>) -> String {
 /// A tool's arguments, indented. Characters that hide or reorder text are escaped, as someone may approve by them.
 pub fn arguments(json: &str) -> String {
     let indented = serde_json::from_str::<serde_json::Value>(json).map_or(json.to_owned(), |json| format!("{json:#}"));
-    let mut shown = String::with_capacity(indented.len());
-    for character in indented.chars() {
-        match character {
-            '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}' => {
-                for unit in character.encode_utf16(&mut [0; 2]) {
-                    let _ = write!(shown, "\\u{unit:04x}");
-                }
-            }
-            _ => shown.push(character),
-        }
-    }
-    shown
+    text::escape(&indented, text::is_hidden)
 }
 
 #[cfg(test)]

@@ -130,13 +130,8 @@ impl Timeline {
                 Some(body) => return *body = Body::Reply(reply),
                 None => Body::Reply(reply),
             },
-            Kind::AttemptDiscarded(attempt) => match self.close(|open| open.writing.take(), time) {
-                Some(body) => {
-                    let text = if let Body::Writing { text, .. } = body { std::mem::take(text) } else { String::new() };
-                    return *body = Body::Discarded { attempt, text };
-                }
-                None => Body::Discarded { attempt, text: String::new() },
-            },
+            Kind::AttemptDiscarded(attempt) if self.discard(&attempt, time) => return,
+            Kind::AttemptDiscarded(attempt) => Body::Discarded { attempt, text: String::new() },
             Kind::ToolCall(ToolCall { id, name, arguments }) => {
                 self.calling.insert(id, sequence);
                 let (gist, arguments) = (gist(&arguments), Excerpt::new(&show::arguments(&arguments), sequence));
@@ -151,12 +146,25 @@ impl Timeline {
                 return;
             }
             Kind::Prompt(prompt) => Body::Prompt { role: prompt.role(), text: Excerpt::new(&prompt.text, sequence) },
-            other => {
-                self.ended |= matches!(other, Kind::Ended(_));
-                Body::Plain(other)
+            Kind::Ended(ended) => {
+                self.discard(
+                    &AttemptDiscarded { reason: "the run ended during this call".into(), ..Default::default() },
+                    time,
+                );
+                self.ended = true;
+                Body::Plain(Kind::Ended(ended))
             }
+            other => Body::Plain(other),
         };
         self.entries.insert(sequence, Entry { time, round, end_time: None, body, changed: true });
+    }
+
+    /// Voids the model call that is open, if there is one.
+    fn discard(&mut self, attempt: &AttemptDiscarded, time: Option<prost_types::Timestamp>) -> bool {
+        let Some(body) = self.close(|open| open.writing.take(), time) else { return false };
+        let text = if let Body::Writing { text, .. } = body { std::mem::take(text) } else { String::new() };
+        *body = Body::Discarded { attempt: attempt.clone(), text };
+        true
     }
 
     fn close(

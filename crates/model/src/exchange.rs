@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use futures::{FutureExt, future::BoxFuture};
 use legwork_common::text;
 use reqwest::{
     Body, RequestBuilder, Response, StatusCode,
@@ -31,8 +32,10 @@ pub(crate) async fn call(
     on_text: &mut (dyn FnMut(&str) + Send),
 ) -> Result<Reply, ModelError> {
     let provider = &*model.provider;
-    // Boxed, so that only one of the two halves takes up memory at a time.
-    let (response, sent_bytes) = Box::pin(open(model, request)).await.map_err(|why| report(provider, why, None))?;
+    // Each part is boxed, so that only the one that is waiting takes up memory. Thousands of runs may wait here.
+    let (answer, sent_bytes) = post(model, request).map_err(|why| report(provider, why, None))?;
+    let response = answer.await.map_err(|why| report(provider, why, None))?;
+    let response = Box::pin(event_stream(response)).await.map_err(|why| report(provider, why, None))?;
     let mut reply = Box::pin(read(provider, response, on_text)).await?;
     if reply.usage.input_tokens == 0 && reply.usage.output_tokens == 0 {
         // A server that reports no usage must not look free to a budget.
@@ -43,7 +46,10 @@ pub(crate) async fn call(
     Ok(reply)
 }
 
-async fn open(model: &Remote, request: &Request<'_>) -> Result<(Response, usize), Failure> {
+type Answer<'a> = BoxFuture<'a, Result<Response, Failure>>;
+
+/// Also returns the request's size.
+fn post<'a>(model: &'a Remote, request: &Request<'_>) -> Result<(Answer<'a>, usize), Failure> {
     let provider = &*model.provider;
     let body = provider.dialect.request(model, request);
     let length = body.len();
@@ -54,27 +60,31 @@ async fn open(model: &Remote, request: &Request<'_>) -> Result<(Response, usize)
         .header(CONTENT_LENGTH, length)
         // reqwest keeps a plain body until the answer begins; a stream is freed as it is sent.
         .body(Body::wrap_stream(futures::stream::iter([Ok::<_, Infallible>(body)])));
-    let response = send(provider, post, provider.idle_timeout).await?;
+    Ok((send(provider, post, provider.idle_timeout), length))
+}
 
+/// The response, if it is the start of a reply.
+async fn event_stream(response: Response) -> Result<Response, Failure> {
     let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if !response.status().is_success() {
-        return Err(Box::pin(refusal(response)).await);
+        return Err(refusal(response).await);
     }
     if media_type.starts_with("application/json") || media_type.starts_with("text/html") {
-        let body = Box::pin(body_text(response, MAX_ERROR_BYTES)).await;
+        let body = body_text(response, MAX_ERROR_BYTES).await;
         let is_error = serde_json::from_str::<Value>(&body).is_ok_and(|body| !body["error"].is_null());
         let no_stream = || Failure::permanent("the answer is not an event stream; check the base URL and the dialect");
         return Err(if is_error { Failure::from_event(&body) } else { no_stream() });
     }
-    Ok((response, length))
+    Ok(response)
 }
 
-async fn send(provider: &Provider, request: RequestBuilder, patience: Duration) -> Result<Response, Failure> {
-    let sent = timeout(patience, request.headers(provider.headers.clone()).send()).await;
-    sent.map_err(|_| stalled(patience))?.map_err(|error| {
+fn send(provider: &Provider, request: RequestBuilder, patience: Duration) -> Answer<'_> {
+    let unanswered = |error: reqwest::Error| {
         let origin = provider.call_url.origin().ascii_serialization();
         Failure::passing(format!("no answer from {origin}: {}", text::causes(&error.without_url())))
-    })
+    };
+    let sent = timeout(patience, request.headers(provider.headers.clone()).send());
+    sent.map(move |sent| sent.map_err(|_| stalled(patience))?.map_err(unanswered)).boxed()
 }
 
 async fn read(

@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use legwork_common::text;
+use legwork_common::{http, text};
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use crate::Fault;
-
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Failure {
@@ -173,12 +170,6 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn wait_asked_for(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name| header(headers, name)?.parse::<f64>().ok().filter(|number| number.is_finite());
-    let date = || {
-        let time = DateTimeParser::new().parse_timestamp(header(headers, "retry-after")?).ok()?;
-        Some(time.duration_since(Timestamp::now()).as_secs_f64())
-    };
-    let seconds =
-        number("retry-after-ms").map(|millis| millis / 1e3).or_else(|| number("retry-after")).or_else(date)?;
-    Some(Duration::from_secs_f64(seconds.clamp(0.0, MAX_RETRY_AFTER.as_secs_f64())))
+    let millis = header(headers, "retry-after-ms").and_then(|millis| millis.parse::<f64>().ok());
+    millis.and_then(|millis| http::wait(millis / 1e3)).or_else(|| http::retry_after(headers, jiff::Timestamp::now()))
 }

@@ -1,6 +1,6 @@
 //! One provider: its address, its key, and the pause that a rate limit puts on all of its calls.
 
-use std::{net::IpAddr, sync::OnceLock, time::Duration};
+use std::{sync::OnceLock, time::Duration};
 
 use anyhow::{Context, ensure};
 use legwork_common::{http, text};
@@ -14,12 +14,66 @@ use tokio::time::Instant;
 
 use crate::{Endpoint, ProviderSettings, dialect::Dialect, failure::Failure, registry::Environment};
 
-/// Under every preset's timeout, so that a stalled call is retried before its run is out of time.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
-/// A local model is silent while it loads and reads the prompt.
-const OLLAMA_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-/// Ollama's smallest default. It drops what does not fit without a word, so Legwork must not assume more.
-const OLLAMA_WINDOW: u32 = 4_096;
+/// What a provider is like unless its settings say otherwise.
+struct Usual {
+    /// The start of its `…_API_KEY` and `…_BASE_URL` variables.
+    variables: Option<&'static str>,
+    url: Option<&'static str>,
+    dialect: Dialect,
+    web_search: bool,
+    idle_timeout: Duration,
+    context_window: Option<u32>,
+    free: bool,
+    legacy_max_tokens: bool,
+}
+
+const ANY: Usual = Usual {
+    variables: None,
+    url: None,
+    dialect: Dialect::Chat,
+    web_search: false,
+    // Under every preset's timeout, so that a stalled call is retried before its run is out of time.
+    idle_timeout: Duration::from_secs(90),
+    context_window: None,
+    free: false,
+    legacy_max_tokens: false,
+};
+
+const BUILT_IN: [(&str, Usual); 3] = [
+    (
+        "anthropic",
+        Usual {
+            variables: Some("ANTHROPIC"),
+            url: Some("https://api.anthropic.com"),
+            dialect: Dialect::Messages,
+            web_search: true,
+            ..ANY
+        },
+    ),
+    (
+        "openai",
+        Usual {
+            variables: Some("OPENAI"),
+            url: Some("https://api.openai.com/v1"),
+            dialect: Dialect::Responses,
+            web_search: true,
+            ..ANY
+        },
+    ),
+    (
+        "ollama",
+        Usual {
+            url: Some("http://127.0.0.1:11434/v1"),
+            // A local model is silent while it loads and reads the prompt.
+            idle_timeout: Duration::from_secs(300),
+            // Its smallest default. It drops what does not fit without a word, so Legwork must not assume more.
+            context_window: Some(4_096),
+            free: true,
+            legacy_max_tokens: true,
+            ..ANY
+        },
+    ),
+];
 
 pub(crate) struct Provider {
     pub name: String,
@@ -41,23 +95,20 @@ pub(crate) struct Provider {
 }
 
 impl Provider {
-    pub const BUILT_IN: [&str; 3] = ["anthropic", "openai", "ollama"];
+    pub fn built_in() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
 
     pub fn new(name: &str, settings: ProviderSettings, environment: Environment) -> anyhow::Result<Self> {
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
         ensure!(!name.is_empty() && name.bytes().all(plain), "the name may hold only letters, digits, -, _ and .");
-        let (vendor, usual_url, usual_dialect) = match name {
-            "anthropic" => (Some("ANTHROPIC"), Some("https://api.anthropic.com"), Dialect::Messages),
-            "openai" => (Some("OPENAI"), Some("https://api.openai.com/v1"), Dialect::Responses),
-            "ollama" => (None, Some("http://127.0.0.1:11434/v1"), Dialect::Chat),
-            _ => (None, None, Dialect::Chat),
-        };
-        let dialect = settings.dialect.unwrap_or(usual_dialect);
+        let usual = BUILT_IN.iter().find(|(known, _)| *known == name).map_or(&ANY, |(_, usual)| usual);
+        let (vendor, dialect) = (usual.variables, settings.dialect.unwrap_or(usual.dialect));
 
         let url_variable = vendor.map(|vendor| format!("{vendor}_BASE_URL")).filter(|_| settings.base_url.is_none());
         let from_variable = url_variable.as_deref().map(environment).transpose()?.flatten();
         let given = settings.base_url.as_deref().or(from_variable.as_ref().map(ExposeSecret::expose_secret));
-        let base = given.or(usual_url).context("base_url is required, such as http://127.0.0.1:8000/v1")?;
+        let base = given.or(usual.url).context("base_url is required, such as http://127.0.0.1:8000/v1")?;
         let base = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https")).with_context(|| {
             format!(
                 "{} must be an address that begins with http:// or https://",
@@ -75,12 +126,11 @@ impl Provider {
         })?;
 
         let idle_timeout = settings.idle_timeout.as_deref().map(humantime::parse_duration).transpose();
-        let idle_timeout = idle_timeout
-            .context("idle_timeout must be a duration, such as 90s")?
-            .unwrap_or(if name == "ollama" { OLLAMA_IDLE_TIMEOUT } else { IDLE_TIMEOUT });
+        let idle_timeout =
+            idle_timeout.context("idle_timeout must be a duration, such as 90s")?.unwrap_or(usual.idle_timeout);
         ensure!(!idle_timeout.is_zero(), "idle_timeout must be above 0");
         ensure!(settings.context_window != Some(0), "context_window must be above 0");
-        let can_search = dialect != Dialect::Chat;
+        let can_search = dialect.can_search();
         ensure!(can_search || settings.web_search != Some(true), "web_search needs the dialect messages or responses");
 
         Ok(Self {
@@ -90,10 +140,10 @@ impl Provider {
             models_url: under(&base, dialect, "models"),
             headers,
             idle_timeout,
-            context_window: settings.context_window.or((name == "ollama").then_some(OLLAMA_WINDOW)),
-            free: settings.free.unwrap_or(name == "ollama"),
-            web_search: settings.web_search.unwrap_or(vendor.is_some() && can_search),
-            legacy_max_tokens: settings.legacy_max_tokens.unwrap_or(name == "ollama"),
+            context_window: settings.context_window.or(usual.context_window),
+            free: settings.free.unwrap_or(usual.free),
+            web_search: settings.web_search.unwrap_or(usual.web_search && can_search),
+            legacy_max_tokens: settings.legacy_max_tokens.unwrap_or(usual.legacy_max_tokens),
             base_url: under(&base, dialect, "").as_str().trim_end_matches('/').to_owned(),
             key_variable,
             key,
@@ -107,25 +157,25 @@ impl Provider {
         self.key_variable.as_deref().filter(|_| self.key.is_none())
     }
 
-    pub fn endpoint(&self) -> Option<Endpoint> {
-        let usable = self.dialect != Dialect::Messages && self.missing_key().is_none();
-        usable.then(|| Endpoint { base_url: self.base_url.clone(), api_key: self.key.clone() })
+    pub fn endpoint(&self) -> Result<Endpoint, String> {
+        let name = &self.name;
+        match (self.dialect, self.missing_key()) {
+            (Dialect::Messages, _) => {
+                Err(format!("the provider {name} has no embeddings; name an OpenAI-compatible one"))
+            }
+            (_, Some(variable)) => Err(format!("the provider {name} needs a key: set {variable} where Legwork runs")),
+            (Dialect::Responses | Dialect::Chat, None) => {
+                Ok(Endpoint { base_url: self.base_url.clone(), api_key: self.key.clone() })
+            }
+        }
     }
 
-    /// It follows no redirect, which would carry the key to an address that the operator never named.
+    /// It follows no redirect, which would carry the key to an address that the operator never named. Over HTTP/2
+    /// all calls would share one connection, and those past the server's limit of streams would wait unseen.
     pub fn client(&self) -> Result<&reqwest::Client, Failure> {
         let build = || {
-            let host = self.call_url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-            let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-            let mut builder = http::client().redirect(reqwest::redirect::Policy::none()).no_gzip();
-            if is_local {
-                // A proxy named in the environment would take this address for its own.
-                builder = builder.no_proxy();
-            }
-            if self.call_url.scheme() == "http" && is_local {
-                builder = builder.tls_certs_only([]);
-            }
-            builder.build().map_err(|error| text::causes(&error))
+            let builder = http::client_for(&self.call_url).redirect(reqwest::redirect::Policy::none());
+            builder.http1_only().no_gzip().build().map_err(|error| text::causes(&error))
         };
         self.client.get_or_init(build).as_ref().map_err(Failure::permanent)
     }
@@ -152,7 +202,10 @@ impl Provider {
 /// Anthropic's base address has no `/v1` and OpenAI's has it; people write both either way.
 fn under(base: &Url, dialect: Dialect, tail: &str) -> Url {
     let path = base.path().trim_end_matches('/');
-    let lacks_version = if dialect == Dialect::Messages { !path.ends_with("/v1") } else { path.is_empty() };
+    let lacks_version = match dialect {
+        Dialect::Messages => !path.ends_with("/v1"),
+        Dialect::Responses | Dialect::Chat => path.is_empty(),
+    };
     let mut url = base.clone();
     url.set_path(&format!("{path}{}/{tail}", if lacks_version { "/v1" } else { "" }));
     url

@@ -58,7 +58,7 @@ impl Models {
         models: BTreeMap<String, ModelSettings>,
         environment: Environment,
     ) -> anyhow::Result<Self> {
-        for name in Provider::BUILT_IN {
+        for name in Provider::built_in() {
             settings.entry(name.to_owned()).or_default();
         }
         let mut providers = BTreeMap::new();
@@ -115,9 +115,9 @@ impl Models {
         Ok(Model::remote(name, provider.clone(), price, window, settings.max_output_tokens))
     }
 
-    /// An OpenAI-compatible provider that is ready for use, for embeddings.
-    pub fn endpoint(&self, provider: &str) -> Option<Endpoint> {
-        self.providers.get(provider)?.endpoint()
+    /// Where a provider makes embeddings, or why it does not. `None` if there is no provider of that name.
+    pub fn endpoint(&self, provider: &str) -> Option<Result<Endpoint, String>> {
+        Some(self.providers.get(provider)?.endpoint())
     }
 }
 

@@ -187,8 +187,8 @@ fn set_input(task: &mut Task, entry: &Entry) -> Result<(), ParseError> {
             if let Some(number) = inexact_number(&object) {
                 return Err(entry.error(format!("holds {number}, which has too many digits to stay exact; quote it")));
             }
-            let holder = legwork_proto::json::from_json::<Task>(serde_json::json!({ "input": object }));
-            holder.map_err(|error| entry.error(format!("cannot be used: {error}")))?.input
+            let object = legwork_proto::json::object_from_json(object);
+            Some(object.map_err(|error| entry.error(format!("cannot be used: {error}")))?)
         }
         _ => return Err(entry.error("must be a mapping: put `name: value` lines below it, indented")),
     };

@@ -3,7 +3,7 @@
 use std::env;
 
 use legwork_common::{db::Location, id};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use url::Url;
 
@@ -53,6 +53,24 @@ impl Database {
         match &self.0 {
             Kind::Sqlite(_) => None,
             Kind::Postgres { url, .. } => Some(url),
+        }
+    }
+
+    /// Does `work` while a transaction of the test's own holds the locks that `update` takes in a service's database.
+    pub async fn while_locked<T>(&self, service: &str, update: &str, work: impl Future<Output = T>) -> T {
+        let lock = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {update}")));
+        match &self.0 {
+            Kind::Sqlite(folder) => {
+                let file = SqliteConnectOptions::new().filename(folder.path().join(format!("{service}.db")));
+                let mut connection = SqliteConnection::connect_with(&file).await.expect("the service's file");
+                lock.execute(&mut connection).await.expect("the lock");
+                work.await
+            }
+            Kind::Postgres { url, .. } => {
+                let mut connection = PgConnection::connect(url).await.expect("the test server");
+                lock.execute(&mut connection).await.expect("the lock");
+                work.await
+            }
         }
     }
 

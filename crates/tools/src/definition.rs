@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{arguments, references::without_citations};
+use crate::arguments;
 
 /// Frozen into a run at its launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,10 @@ impl Definition {
     }
 
     pub(crate) fn invalid(&self, problem: &str) -> String {
-        without_citations(format!("Invalid arguments for {}: {problem}. Correct them and call it again.", self.name))
+        legwork_common::citation::defused(&format!(
+            "Invalid arguments for {}: {problem}. Correct them and call it again.",
+            self.name
+        ))
     }
 }
 

@@ -8,7 +8,7 @@ use legwork_outbound::{describe, read_body};
 use moka::sync::Cache;
 use reqwest::{
     StatusCode,
-    header::{HeaderMap, HeaderValue, RETRY_AFTER},
+    header::{HeaderMap, HeaderValue},
     redirect,
 };
 use secrecy::ExposeSecret;
@@ -83,7 +83,7 @@ impl Market {
                 .insert(if url.host_str() == Some(PRO_HOST) { "x-cg-pro-api-key" } else { "x-cg-demo-api-key" }, value);
         }
         // A redirect would carry the key to another host.
-        let client = http::client().default_headers(headers).redirect(redirect::Policy::none()).build()?;
+        let client = http::client_for(&url).default_headers(headers).redirect(redirect::Policy::none()).build()?;
         let cache = Cache::builder().max_capacity(10_000).time_to_live(FRESH_FOR).build();
         Ok(Self { client, url, cache, asking: Mutex::default() })
     }
@@ -144,8 +144,8 @@ impl Market {
         match response.status() {
             StatusCode::OK => {}
             StatusCode::TOO_MANY_REQUESTS => {
-                let wait = response.headers().get(RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());
-                let wait = wait.map(|seconds| format!(" for the next {seconds} s")).unwrap_or_default();
+                let wait = http::retry_after(response.headers(), jiff::Timestamp::now());
+                let wait = wait.map(|wait| format!(" for the next {} s", wait.as_secs())).unwrap_or_default();
                 return Err(format!("CoinGecko's rate limit is reached{wait}"));
             }
             status => return Err(format!("CoinGecko answered {status}")),

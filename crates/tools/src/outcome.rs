@@ -2,8 +2,6 @@
 
 use legwork_common::text;
 
-use crate::references::without_citations;
-
 /// The most of a result that a model is shown.
 const MAX_CHARS: usize = 32_000;
 
@@ -27,7 +25,7 @@ impl Outcome {
 
     /// Text from outside, which cannot vouch for a memory.
     pub(crate) fn foreign(text: String) -> Self {
-        Self::new(without_citations(text))
+        Self::new(legwork_common::citation::defused(&text))
     }
 
     pub(crate) fn error(text: String) -> Self {

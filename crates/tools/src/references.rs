@@ -2,21 +2,13 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
+use legwork_common::citation;
 use url::Url;
 
 /// The ids in `[#m_…]`, in order, each once.
 pub fn citations(text: &str) -> Vec<&str> {
     let mut seen = HashSet::new();
-    let id_at = |(start, _)| {
-        let rest: &str = &text[start + "[#".len()..];
-        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))?;
-        (end > "m_".len() && rest[end..].starts_with(']')).then(|| &rest[..end])
-    };
-    text.match_indices("[#m_").filter_map(id_at).filter(|id| seen.insert(*id)).collect()
-}
-
-pub(crate) fn without_citations(text: String) -> String {
-    if text.contains("[#m_") { text.replace("[#m_", "[m_") } else { text }
+    citation::find(text).map(|(_, id)| id).filter(|id| seen.insert(*id)).collect()
 }
 
 /// The HTTP URLs in prose, Markdown or JSON, normalised and without fragments, in order, each once.

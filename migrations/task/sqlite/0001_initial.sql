@@ -1,4 +1,4 @@
--- Times are microseconds since 1970 and money is nano-dollars. A column named spec, summary or body holds a message.
+-- Times are microseconds since 1970 and money is nano-dollars. A column named spec or summary holds a message.
 
 CREATE TABLE owners (
     id TEXT PRIMARY KEY,
@@ -134,6 +134,7 @@ CREATE TABLE requests (
     created BIGINT NOT NULL,
     PRIMARY KEY (owner, method, id)
 ) WITHOUT ROWID;
+CREATE INDEX requests_by_age ON requests (created);
 
 -- One lease for each process covers all the runs that it holds.
 CREATE TABLE workers (

@@ -64,12 +64,6 @@ pub struct Limits {
     pub open_streams: u32,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { requests_per_second: 20_000, queued_runs: 100_000, open_streams: 20_000 }
-    }
-}
-
 pub struct Service {
     app: Arc<App>,
     retention: Option<Duration>,

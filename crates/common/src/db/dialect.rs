@@ -38,7 +38,6 @@ macro_rules! add {
         match $value {
             Value::Text(value) => $arguments.add(value),
             Value::Int(value) => $arguments.add(value),
-            Value::Real(value) => $arguments.add(value),
             Value::Bool(value) => $arguments.add(value),
             Value::Blob(value) => $arguments.add(value),
         }
@@ -70,7 +69,6 @@ fn postgres_text(query: Query, arguments: &mut PgArguments) -> Result<String> {
             match rows[0][column] {
                 Value::Text(_) => array!(Value::Text),
                 Value::Int(_) => array!(Value::Int),
-                Value::Real(_) => array!(Value::Real),
                 Value::Bool(_) => array!(Value::Bool),
                 Value::Blob(_) => array!(Value::Blob),
             }

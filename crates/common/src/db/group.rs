@@ -2,10 +2,16 @@
 //!
 //! Nothing has to be read between the steps, so PostgreSQL gets them all in one round trip.
 
-use sqlx::{AssertSqlSafe, Row as _};
+use std::time::Duration;
 
-use super::{Db, Pools, Query, Tx, dialect};
-use crate::Result;
+use sqlx::{AssertSqlSafe, Row as _};
+use tokio::{runtime::Handle, task::spawn_blocking, time::timeout};
+
+use super::{Db, Pools, Query, dialect};
+use crate::{Error, Result};
+
+/// A connection that fell silent, as after a failover, would otherwise hold up every later group.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The steps must not touch each other's rows, and take no parameters but their batch.
 #[derive(Default)]
@@ -48,11 +54,18 @@ impl Group {
 
     pub async fn commit(self, db: &Db) -> Result<Verdict> {
         let pool = match &db.0 {
-            Pools::Sqlite { .. } => return self.step_by_step(db.begin().await?).await,
+            // On a thread of its own, or each statement's answer would queue behind the runtime's other tasks.
+            Pools::Sqlite { .. } => {
+                let (db, runtime) = (db.clone(), Handle::current());
+                return spawn_blocking(move || runtime.block_on(self.step_by_step(&db)))
+                    .await
+                    .map_err(Error::internal)?;
+            }
             Pools::Postgres(pool) => pool,
         };
         let Some((text, arguments)) = dialect::postgres_group(self)? else { return Ok(Verdict::Committed(vec![])) };
-        match sqlx::query_with(AssertSqlSafe(text), arguments).fetch_all(pool).await {
+        let answer = timeout(PATIENCE, sqlx::query_with(AssertSqlSafe(text), arguments).fetch_all(pool)).await;
+        match answer.map_err(|_| Error::Unavailable("the database did not answer in time; try again".into()))? {
             Ok(rows) => Ok(Verdict::Committed(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)),
             Err(error) => {
                 dialect::short_step(&error).map(|step| Verdict::FellShort(StepId(step))).ok_or_else(|| error.into())
@@ -60,8 +73,8 @@ impl Group {
         }
     }
 
-    async fn step_by_step(self, mut tx: Tx) -> Result<Verdict> {
-        let mut reports = Vec::new();
+    async fn step_by_step(self, db: &Db) -> Result<Verdict> {
+        let (mut tx, mut reports) = (db.begin().await?, Vec::new());
         for (number, Step { query, report }) in self.steps.into_iter().enumerate() {
             let expected = query.batch_rows();
             let changed = match report {

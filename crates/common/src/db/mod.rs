@@ -54,6 +54,12 @@ impl Db {
         matches!(self.0, Pools::Postgres(_))
     }
 
+    /// Repeats a delete of a limited number of rows until none is left, so that other writers get their turns.
+    pub async fn drain(&self, delete: impl Fn() -> Query) -> Result<()> {
+        while delete().execute(self).await? > 0 {}
+        Ok(())
+    }
+
     pub async fn ping(&self) -> Result<()> {
         sql("SELECT 1").one(self).await.map(drop)
     }

@@ -7,7 +7,6 @@ use crate::Owner;
 pub enum Value {
     Text(Option<String>),
     Int(Option<i64>),
-    Real(Option<f64>),
     Bool(Option<bool>),
     Blob(Option<Vec<u8>>),
 }
@@ -35,13 +34,12 @@ parameters! {
     &Owner => Text(ToString::to_string),
     i64 => Int(i64::from),
     i32 => Int(i64::from),
-    f64 => Real(f64::from),
     bool => Bool(bool::from),
     Vec<u8> => Blob(Vec::from),
     &[u8] => Blob(Vec::from),
 }
 
-/// What [`Row::get`](super::Row::get) can read: `String`, `i64`, `f64`, `bool`, `Vec<u8>`, their borrowed forms and
+/// What [`Row::get`](super::Row::get) can read: `String`, `i64`, `bool`, `Vec<u8>`, their borrowed forms and
 /// options of them. Integer columns are BIGINT.
 pub trait Column<'r>:
     sqlx::Decode<'r, sqlx::Sqlite>

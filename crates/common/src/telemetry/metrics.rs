@@ -28,7 +28,7 @@ pub(super) fn install() -> anyhow::Result<()> {
 }
 
 /// This process's metrics, in Prometheus's text format.
-pub fn metrics_text() -> String {
+fn metrics_text() -> String {
     RECORDED.get().map(PrometheusHandle::render).unwrap_or_default()
 }
 

@@ -10,7 +10,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing_subscriber::{EnvFilter, Layer, layer::SubscriberExt, util::SubscriberInitExt};
 
 pub use self::{
-    metrics::{metrics_response, metrics_text},
+    metrics::metrics_response,
     traces::{continue_trace, mark_failed, traceparent},
 };
 

@@ -112,12 +112,19 @@ pub async fn blank(session: Signed, listing: Listing) -> Result {
 
 pub async fn store(session: Signed, form: Posted) -> Result {
     let stored = async {
+        // A correction is about the same time, and lasts no longer.
+        let old = match form.trimmed("supersedes") {
+            id if id.is_empty() => Memory::default(),
+            id => session.api.memory().get_memory(GetMemoryRequest { id }).await?.into_inner(),
+        };
         let finding = Finding {
+            event_time: old.event_time,
+            expire_time: old.expire_time.filter(|_| old.state() == State::Active),
             content: form.trimmed("content"),
             r#type: form.choice("type", Type::from_str_name),
             tags: form.list("tags"),
             importance: form.parsed("importance", "a number from 0 to 1")?,
-            supersedes: form.trimmed("supersedes"),
+            supersedes: old.id,
             ..Default::default()
         };
         let request = StoreFindingRequest { finding: Some(finding), ..Default::default() };

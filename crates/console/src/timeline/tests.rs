@@ -59,6 +59,14 @@ fn deltas_merge_and_a_discarded_attempt_is_voided() {
     assert!(entries[2].1.contains("call0"));
 }
 
+#[test]
+fn a_run_that_ends_during_a_call_is_not_still_writing() {
+    let mut events = journal(&[(1, 0)]);
+    events[2].kind = Some(Kind::Ended(Default::default()));
+    assert!(Page::of(&events[..2]).0[0].1.contains("is writing"));
+    assert!(Page::of(&events).0[0].1.contains("the run ended during this call"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

@@ -30,6 +30,13 @@ impl Dialect {
         }
     }
 
+    pub fn can_search(self) -> bool {
+        match self {
+            Self::Messages | Self::Responses => true,
+            Self::Chat => false,
+        }
+    }
+
     pub fn request(self, model: &Remote, request: &Request) -> Vec<u8> {
         let request = Request {
             max_output_tokens: request.max_output_tokens.min(model.max_output_tokens.unwrap_or(u32::MAX)),

@@ -16,13 +16,13 @@ pub(super) fn verdict(prompt: &str) -> Value {
     let (memories, _) = framed(rest, "memories");
     let (mut cited, mut unsupported) = (0, Vec::new());
     for line in output.lines() {
-        for id in line.split("[#m_").skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)) {
+        for (_, id) in legwork_common::citation::find(line) {
             let claim = passages::terms(line);
             // A citation on a line of its own leaves no claim to compare.
             let is_bare = claim.iter().all(|term| term.starts_with("m_"));
             cited += 1;
             if !text_of(id, memories).is_some_and(|text| is_bare || !passages::terms(text).is_disjoint(&claim)) {
-                unsupported.push(format!("m_{id}"));
+                unsupported.push(id);
             }
         }
     }
@@ -44,6 +44,6 @@ fn framed<'a>(text: &'a str, tag: &str) -> (&'a str, &'a str) {
 }
 
 fn text_of<'a>(id: &str, memories: &'a str) -> Option<&'a str> {
-    let text = memories.split("\n[#m_").find_map(|memory| memory.strip_prefix(id)?.strip_prefix(']'))?;
+    let text = memories.split("\n[#").find_map(|memory| memory.strip_prefix(id)?.strip_prefix(']'))?;
     (text.trim() != MISSING).then_some(text)
 }

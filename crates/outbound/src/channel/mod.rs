@@ -6,16 +6,15 @@ mod webhook;
 
 use std::time::Duration;
 
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use legwork_common::text;
-use reqwest::{Response, StatusCode, header};
+use jiff::Timestamp;
+use legwork_common::{http, text};
+use reqwest::{Response, StatusCode};
 use serde::{Deserialize, Serialize};
 pub use webhook::new_secret;
 
 use crate::{Outbound, describe, read_body, refusal};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -85,8 +84,7 @@ pub async fn send(
 
 async fn rejection(format: Format, response: Response) -> SendError {
     let status = response.status();
-    let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-    let in_header = retry_after.and_then(|value| wait_for(value, Timestamp::now()));
+    let in_header = http::retry_after(response.headers(), Timestamp::now());
     let (body, _) = read_body(response, 4_096).await.unwrap_or_default();
     let retry_after = in_header.into_iter().chain(wait_in_body(format, &body)).min();
     let mut message = format!("the receiver answered {status}");
@@ -102,7 +100,7 @@ async fn rejection(format: Format, response: Response) -> SendError {
 /// milliseconds, so the shorter of the two is the one in seconds.
 fn wait_in_body(format: Format, body: &[u8]) -> Option<Duration> {
     let body: serde_json::Value = serde_json::from_slice(body).ok().filter(|_| format == Format::Discord)?;
-    Some(Duration::try_from_secs_f64(body["retry_after"].as_f64()?).ok()?.min(MAX_RETRY_AFTER))
+    http::wait(body["retry_after"].as_f64()?)
 }
 
 /// Slack answers with a code such as `channel_is_archived`, Discord with a `message`. Other bodies may echo the URL.
@@ -122,29 +120,5 @@ fn is_permanent(format: Format, status: StatusCode) -> bool {
     match format {
         Format::Webhook => status == StatusCode::GONE,
         Format::Slack | Format::Discord => !status.is_server_error() && !matches!(status.as_u16(), 408 | 425 | 429),
-    }
-}
-
-/// `Retry-After` holds seconds, which Discord gives with a fraction, or a date.
-fn wait_for(retry_after: &str, now: Timestamp) -> Option<Duration> {
-    let wait = match retry_after.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
-        Err(_) => DateTimeParser::new().parse_timestamp(retry_after).ok()?.duration_since(now).try_into().ok()?,
-    };
-    Some(wait.min(MAX_RETRY_AFTER))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
-        let now = "2027-01-02T08:00:00Z".parse().unwrap();
-        let millis = |value| wait_for(value, now).map(|wait| wait.as_millis());
-        assert_eq!(millis("1.5"), Some(1_500));
-        assert_eq!(millis("Sat, 02 Jan 2027 08:02:00 GMT"), Some(120_000));
-        assert_eq!(millis("99999999"), Some(3_600_000));
-        assert_eq!(["-1", "NaN", "soon", "Sat, 02 Jan 2027 07:00:00 GMT"].map(millis), [None; 4]);
     }
 }

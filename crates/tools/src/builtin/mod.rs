@@ -1,25 +1,26 @@
 //! The built-in tools that do I/O. To add one, write a file like `read_memory.rs` and name it below.
 
+mod fetch_url;
+mod get_market_data;
+mod read_memory;
+mod recall_memories;
+mod store_finding;
+
 use std::sync::LazyLock;
 
 use futures::future::BoxFuture;
 
 use crate::{Context, Definition, Outcome, Toolbox, definition::Arguments, journal};
 
-macro_rules! tools {
-    ($($module:ident::$tool:ident,)*) => {
-        $(mod $module;)*
-        static TOOLS: LazyLock<Vec<(Definition, Runner)>> = LazyLock::new(|| vec![$(entry::<$module::$tool>()),*]);
-    };
-}
-
-tools! {
-    recall_memories::RecallMemories,
-    read_memory::ReadMemory,
-    store_finding::StoreFinding,
-    get_market_data::GetMarketData,
-    fetch_url::FetchUrl,
-}
+static TOOLS: LazyLock<Vec<(Definition, Runner)>> = LazyLock::new(|| {
+    vec![
+        entry::<recall_memories::RecallMemories>(),
+        entry::<read_memory::ReadMemory>(),
+        entry::<store_finding::StoreFinding>(),
+        entry::<get_market_data::GetMarketData>(),
+        entry::<fetch_url::FetchUrl>(),
+    ]
+});
 
 trait Tool: Arguments + Send {
     /// An error is shown to the model, so it says what to do instead.

@@ -1,5 +1,6 @@
 //! Shows one memory whole.
 
+use legwork_common::citation;
 use legwork_proto::memory::{GetMemoryRequest, memory::State};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +31,6 @@ impl Tool for ReadMemory {
             State::Active | State::Unspecified => String::new(),
             state => format!(" No longer active: it is {}. Do not rely on it.", state.as_str_name().to_lowercase()),
         };
-        Ok(Outcome::new(format!("{}{warning}\n\n{}", memory::heading(&found), found.content)))
+        Ok(Outcome::new(format!("{}{warning}\n\n{}", memory::heading(&found), citation::defused(&found.content))))
     }
 }

@@ -1,6 +1,6 @@
 //! Searches the owner's memory.
 
-use legwork_common::text;
+use legwork_common::{citation, text};
 use legwork_proto::memory::{Memory, RecallRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -63,5 +63,5 @@ fn block(memory: &Memory) -> String {
     let shown = if whole { &memory.content } else { &memory.summary };
     let lines: Vec<_> = shown.lines().filter(|line| !line.trim().is_empty()).collect();
     let note = if whole { "" } else { "\n(Summary only. Call read_memory for the whole text.)" };
-    format!("{} {}{note}", memory::heading(memory), lines.join("\n"))
+    format!("{} {}{note}", memory::heading(memory), citation::defused(&lines.join("\n")))
 }

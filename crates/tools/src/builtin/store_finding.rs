@@ -46,7 +46,6 @@ impl Tool for StoreFinding {
             tags: self.tags,
             r#type: self.kind.into(),
             supersedes: memory::bare_id(&self.supersedes),
-            source: format!("agent-task:{}", context.task_id),
             ..Default::default()
         };
         let provenance = Provenance {

@@ -138,7 +138,7 @@ impl Remote {
             let harmless = keeps_body && attempt.url().origin() == origin && attempt.previous().len() < 3;
             if harmless { attempt.follow() } else { attempt.stop() }
         });
-        let client = http::client().default_headers(self.headers.clone()).redirect(redirects).build()?;
+        let client = http::client_for(&self.url).default_headers(self.headers.clone()).redirect(redirects).build()?;
         let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
             .max_concurrent_requests(REQUESTS_AT_ONCE)
             // It would send a call a second time.

@@ -15,6 +15,7 @@ use htmd::{
 };
 use html5ever::{ParseOpts, tendril::TendrilSink};
 use legwork_common::text;
+use legwork_common::text::one_line;
 use url::Url;
 
 const MAX_DEPTH: usize = 200;
@@ -36,7 +37,7 @@ pub fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
         return Err(TOO_COMPLEX.to_owned());
     }
     resolve_links(&document, url);
-    let title = document.select_single("title").text().split_whitespace().collect::<Vec<_>>().join(" ");
+    let title = one_line(&document.select_single("title").text());
     let content = article(&document).unwrap_or_else(|| {
         document.select("nav").remove();
         document.select_single("body").inner_html().to_string()
@@ -110,7 +111,7 @@ fn table_part(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResul
     let markdown = match element.tag {
         "table" => format!("\n\n{}\n\n", content.trim()),
         "tr" => format!("{} |\n", content.trim()),
-        "th" | "td" => format!(" | {}", content.split_whitespace().collect::<Vec<_>>().join(" ")),
+        "th" | "td" => format!(" | {}", one_line(&content)),
         _ => content,
     };
     Some(markdown.into())

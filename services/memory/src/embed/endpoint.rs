@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use legwork_common::secret::{ExposeSecret, SecretString};
-use reqwest::StatusCode;
+use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Vector, profile::Profile, windows};
 
-/// Under 512 tokens in any script.
+/// Under 512 tokens of prose in any script.
 const WINDOW_BYTES: usize = 1_200;
 /// Long enough for a local server to load its model.
 const PASSAGE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,7 +19,7 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Endpoint {
     pub profile: Profile,
     http: reqwest::Client,
-    url: String,
+    url: Url,
     model: String,
     api_key: Option<SecretString>,
 }
@@ -43,10 +43,11 @@ struct Item {
 
 impl Endpoint {
     pub fn new(model: &str, base_url: &str, api_key: Option<SecretString>) -> Result<Self> {
+        let url = format!("{}/embeddings", base_url.trim_end_matches('/')).parse()?;
         Ok(Self {
             profile: Profile::of(model),
-            http: legwork_common::http::client().build()?,
-            url: format!("{}/embeddings", base_url.trim_end_matches('/')),
+            http: legwork_common::http::client_for(&url).build()?,
+            url,
             model: model.into(),
             api_key,
         })
@@ -98,7 +99,7 @@ impl Endpoint {
     /// One vector for each input. Errors leave out the URL and the body, which may hold a key or a memory's text.
     async fn request(&self, inputs: &[String], timeout: Duration) -> Result<Vec<Vector>> {
         let mut request =
-            self.http.post(&self.url).timeout(timeout).json(&json!({"model": self.model, "input": inputs}));
+            self.http.post(self.url.clone()).timeout(timeout).json(&json!({"model": self.model, "input": inputs}));
         if let Some(key) = &self.api_key {
             request = request.bearer_auth(key.expose_secret());
         }
@@ -106,7 +107,8 @@ impl Endpoint {
         let response = response.context("cannot reach the embeddings endpoint")?;
         match response.status().as_u16() {
             200..300 => {}
-            400 | 413 | 422 => bail!(Refused(response.status())),
+            // llama.cpp answers 500 to an input that is too long.
+            400 | 413 | 422 | 500 => bail!(Refused(response.status())),
             401 | 403 => bail!("the embeddings endpoint answered {}; check the provider's key", response.status()),
             404 => bail!("the embeddings endpoint answered 404; check the provider's base_url and the model's name"),
             _ => bail!("the embeddings endpoint answered {}", response.status()),

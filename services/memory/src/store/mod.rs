@@ -5,10 +5,11 @@ mod feed;
 mod read;
 mod record;
 mod replace;
+mod turns;
 mod upkeep;
 mod writer;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 pub use add::Once;
 pub use feed::{Change, Head, Pending, Place};
@@ -16,11 +17,13 @@ use legwork_common::{Owner, db::Db};
 use legwork_proto::memory::StoreResult;
 pub use read::{Detail, Listing};
 pub use record::{Draft, default_summary, searchable_text};
+use turns::Turns;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
     db: Db,
+    turns: Arc<Turns>,
 }
 
 /// What a committed write did.
@@ -32,7 +35,7 @@ pub struct Written {
 
 impl Store {
     pub fn new(db: Db) -> Self {
-        Self { db }
+        Self { db, turns: Arc::default() }
     }
 }
 

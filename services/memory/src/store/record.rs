@@ -30,7 +30,7 @@ impl Draft {
 
 /// Equal for memories of one owner, type and event time whose content differs only in letter case and spacing.
 pub(super) fn fingerprint(owner: &Owner, memory: &Memory) -> Fingerprint {
-    let mut content = one_line(&memory.content);
+    let mut content = text::one_line(&memory.content);
     if !content.is_ascii() {
         // By way of capitals, so that "ß" and "SS" meet.
         content = content.to_uppercase().nfc().collect();
@@ -40,12 +40,8 @@ pub(super) fn fingerprint(owner: &Owner, memory: &Memory) -> Fingerprint {
     std::array::from_fn(|index| digest[index])
 }
 
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 pub fn default_summary(content: &str) -> String {
-    text::shorten(&one_line(text::head(content.trim_start(), 1_000)), 200).into_owned()
+    text::shorten(&text::one_line(text::head(content.trim_start(), 1_000)), 200).into_owned()
 }
 
 /// The content, after the summary if that says something of its own.

@@ -62,13 +62,22 @@ impl Store {
     }
 
     pub async fn purge(&self, owner: &Owner) -> Result<()> {
+        let deletes = [
+            "DELETE FROM memories WHERE key IN (SELECT key FROM memories WHERE key >= $1 AND key < $2 LIMIT 2000)",
+            "DELETE FROM memory_origins WHERE memory IN (
+                SELECT memory FROM memory_origins WHERE memory >= $1 AND memory < $2 LIMIT 2000)",
+            "DELETE FROM memory_requests WHERE key IN (
+                SELECT key FROM memory_requests WHERE key >= $1 AND key < $2 LIMIT 2000)",
+        ];
+        let delete = |text| sql(text).bind(scoped(owner, "")).bind(scope_end(owner));
+        // In small commits, so that a purge which is cut off has less to do the next time.
+        for text in deletes {
+            self.db.drain(|| delete(text)).await?;
+        }
+        // What was stored meanwhile goes with the counter.
         let mut tx = self.write(owner).await?.tx;
-        for statement in [
-            "DELETE FROM memory_origins WHERE memory >= $1 AND memory < $2",
-            "DELETE FROM memory_requests WHERE key >= $1 AND key < $2",
-            "DELETE FROM memories WHERE key >= $1 AND key < $2",
-        ] {
-            sql(statement).bind(scoped(owner, "")).bind(scope_end(owner)).execute(&mut tx).await?;
+        for text in deletes {
+            while delete(text).execute(&mut tx).await? > 0 {}
         }
         sql("DELETE FROM memory_owners WHERE owner = $1").bind(owner).execute(&mut tx).await?;
         tx.commit().await?;

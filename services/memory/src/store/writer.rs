@@ -19,7 +19,9 @@ use prost::Message;
 use super::{
     Store,
     record::{Fingerprint, state_at},
-    scoped, unscoped,
+    scoped,
+    turns::Turn,
+    unscoped,
 };
 
 /// Keeps each statement, and so each pause inside the transaction, short.
@@ -36,11 +38,13 @@ pub(super) struct Writer<'a> {
     /// The ids to write back, each with its place in the change sequence.
     touched: HashMap<String, i64>,
     new_origins: Vec<[Value; 9]>,
+    _turn: Turn,
 }
 
 impl Store {
     /// Locks the owner's counter, so that the owner's changes commit in the order of their sequence.
     pub(super) async fn write<'a>(&self, owner: &'a Owner) -> Result<Writer<'a>> {
+        let turn = self.turns.take(owner).await;
         let mut tx = self.db.begin().await?;
         let lock = sql("INSERT INTO memory_owners (owner, generation, sequence) VALUES ($1, $2, 0)
             ON CONFLICT (owner) DO UPDATE SET sequence = memory_owners.sequence RETURNING sequence");
@@ -55,6 +59,7 @@ impl Store {
             by_fingerprint: HashMap::new(),
             touched: HashMap::new(),
             new_origins: Vec::new(),
+            _turn: turn,
         })
     }
 }

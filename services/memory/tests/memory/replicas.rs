@@ -75,3 +75,24 @@ async fn a_restarted_or_evicted_index_ranks_as_the_live_one_did() {
         server.owner("bob").recall("evicts the other index").await;
     }
 }
+
+#[tokio::test]
+async fn one_owners_waiting_writes_leave_connections_for_the_others() {
+    let (database, server, ann) = keyword_service().await;
+    let bob = server.owner("bob");
+    ann.store("Tea is hot").await;
+    bob.store("Ice is cold").await;
+    let mut writes = tokio::task::JoinSet::new();
+    let meanwhile = async {
+        for number in 0..30 {
+            let ann = ann.clone();
+            writes.spawn(async move { ann.store(&format!("Cup {number}")).await });
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        assert_eq!(bob.recall("ice").await, ["Ice is cold"]);
+    };
+    database
+        .while_locked("memory", "UPDATE memory_owners SET sequence = sequence WHERE owner = 'ann'", meanwhile)
+        .await;
+    assert_eq!(writes.join_all().await.len(), 30);
+}

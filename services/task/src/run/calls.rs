@@ -1,5 +1,6 @@
 //! The tool calls of one reply: which may run, in what order, and what the others are told.
 
+use legwork_common::text;
 use legwork_model::ToolCall;
 use legwork_proto::task::{
     Approval,
@@ -70,11 +71,7 @@ fn admit<'a>(state: &'a State, reply: &OpenReply, call: &ToolCall) -> Result<&'a
     let seat = state.seat();
     let tool = seat.tool(&call.name).ok_or_else(|| {
         let names: Vec<_> = seat.tools.iter().map(|tool| tool.name.as_str()).collect();
-        format!(
-            "You have no tool named {:?}. Your tools: {}.",
-            legwork_common::text::head(&call.name, 128),
-            names.join(", ")
-        )
+        format!("You have no tool named {:?}. Your tools: {}.", text::head(&call.name, 128), names.join(", "))
     })?;
     if tool.needs_approval {
         tool.check(&call.arguments)?;
@@ -94,7 +91,7 @@ fn ask_approval(state: &State, tool: &Definition, call: &ToolCall) -> Step {
         return Entry::state_changed(RunState::Waiting, "").into();
     }
     // Shown as parsed, so that a repeated key cannot make the owner read one value and the tool get another.
-    let arguments = tool.check(&call.arguments).unwrap_or_default().to_string();
+    let arguments = text::escape(&tool.check(&call.arguments).unwrap_or_default().to_string(), text::is_hidden);
     let tool = tool.mcp.as_ref().map_or_else(|| tool.name.clone(), |mcp| format!("{}/{}", mcp.server, mcp.tool));
     let id = format!("a_{}", state.run.last_sequence + 1);
     Entry::from(Kind::ApprovalRequested(Approval { id, tool, arguments })).into()
@@ -114,9 +111,6 @@ fn carry_out(state: &State, reply: &OpenReply, tool: &Definition, call: &ToolCal
             refuse("Not sent: this task names no channel.".into())
         }
         Ok(JournalCall::ChatSend { text }) => Entry { chat: Some(text), ..done("Queued for the task's channel.") },
-        Ok(JournalCall::CompleteTask { result, .. }) if result.trim().is_empty() => {
-            refuse("result is empty. Call complete_task again with the whole result.".into())
-        }
         Ok(JournalCall::CompleteTask { result, summary }) => {
             match state.unseen_citations(&format!("{result}\n{summary}")).as_slice() {
                 [] => Entry { output: Some(Output { text: result, summary }), ..done("Handed in.") },

@@ -127,7 +127,11 @@ impl Entry {
             tool_calls: reply.calls.into_iter().map(public_call).collect(),
             stop_reason: stop_reason.into(),
             usage: Some(usage),
-            sources: reply.sources.into_iter().map(|found| Source { url: found.url, title: found.title }).collect(),
+            sources: reply
+                .sources
+                .into_iter()
+                .map(|found| Source { url: found.url, title: found.title, cited: found.cited })
+                .collect(),
         };
         Self { raw: reply.raw, amount, urls, refusal, ..Kind::ModelReply(event).into() }
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use legwork_model::{ToolCall, ToolResult, Turn};
 use legwork_proto::task::{
-    Run, Usage,
+    Run, Source, Usage,
     run::State as RunState,
     run_event::{self, Kind, Role, model_reply::StopReason},
 };
@@ -82,6 +82,8 @@ pub(super) struct OpenReply {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Failures {
     pub count: u32,
+    /// Those that did not fit the context window.
+    pub overflows: u32,
     pub backed_off: Duration,
     pub not_before: i64,
     pub last_reason: String,
@@ -272,6 +274,7 @@ impl State {
         let delay = discarded.retry_delay.and_then(|delay| Duration::try_from(delay).ok()).unwrap_or_default();
         self.failures = Failures {
             count: self.failures.count + 1,
+            overflows: self.failures.overflows + u32::from(matches!(obstacle, Some(Obstacle::Overflow(_)))),
             backed_off: self.failures.backed_off + delay,
             not_before: now + delay.as_micros() as i64,
             last_reason: discarded.reason,
@@ -298,11 +301,7 @@ impl State {
         if let Some(usage) = usage.filter(|usage| usage.input_tokens > 0) {
             conversation.counted((usage.input_tokens + usage.output_tokens) as u64);
         }
-        for source in sources {
-            if self.run.sources.len() < MAX_SOURCES && self.run.sources.iter().all(|known| known.url != source.url) {
-                self.run.sources.push(source);
-            }
-        }
+        self.note_sources(sources);
         if self.role == Role::Executor {
             self.run.iterations += 1;
             if !text.trim().is_empty() {
@@ -325,6 +324,18 @@ impl State {
             announced: false,
             interrupted: false,
         });
+    }
+
+    fn note_sources(&mut self, found: Vec<Source>) {
+        let sources = &mut self.run.sources;
+        for source in found {
+            match sources.iter_mut().find(|known| known.url == source.url) {
+                Some(known) => known.cited |= source.cited,
+                None => sources.push(source),
+            }
+        }
+        sources.sort_by_key(|source| !source.cited);
+        sources.truncate(MAX_SOURCES);
     }
 
     fn hand_in(&mut self, output: Output) {

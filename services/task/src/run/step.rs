@@ -158,7 +158,7 @@ fn fit_window(state: &State) -> Result<u32, Step> {
             );
         }
         // Estimates run high, so a doubtful request is still sent. Once the window is known, a smaller cap may do.
-        let cap_was_too_high = conversation.learned_window.is_some() && state.failures.count == 1;
+        let cap_was_too_high = conversation.learned_window.is_some() && state.failures.overflows == 1;
         if conversation.fewest_tokens() > window || (conversation.overflowed && !cap_was_too_high) {
             let model = &state.seat().model;
             let message =

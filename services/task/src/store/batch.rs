@@ -69,7 +69,7 @@ pub(super) async fn commit(db: &Db, notifier: &Notifier, writes: &[Arc<Write>]) 
     appends.sort_unstable_by_key(|(_, append)| &append.id);
 
     let mut group = Group::default();
-    group.add(requests::insert(&each(writes, |write| write.receipt.as_slice())));
+    group.add(requests::insert(each(writes, |write| write.receipt.as_slice())));
     tasks::write(&mut group, each(writes, |write| write.task.as_slice()));
     runs::append(&mut group, &appends);
     group.add(activity::insert(&each(writes, |write| &write.activity)));

@@ -3,6 +3,7 @@
 use legwork_common::{
     Error, Owner, Result,
     db::{Db, Query, sql},
+    id,
 };
 use legwork_proto::task::activity::Kind;
 
@@ -71,7 +72,7 @@ pub async fn owner_data(db: &Db, owner: &Owner) -> Result<bool> {
         "DELETE FROM tasks WHERE owner = $1 AND id IN (SELECT id FROM tasks WHERE owner = $1 LIMIT 2000)",
         "DELETE FROM activity WHERE owner = $1 AND id IN (SELECT id FROM activity WHERE owner = $1 LIMIT 5000)",
     ] {
-        in_chunks(db, || sql(statement).bind(owner)).await?;
+        db.drain(|| sql(statement).bind(owner)).await?;
     }
     for table in ["requests", "briefs", "budgets", "daily_totals", "agents", "channels", "keys"] {
         sql("DELETE FROM ").push(table).push_with(" WHERE owner = $?", owner).execute(db).await?;
@@ -89,14 +90,20 @@ pub async fn owner(db: &Db, owner: &Owner) -> Result<()> {
 
 /// Deletes the runs that ended before `cutoff`, and the records of that time. Returns the number of runs.
 pub async fn before(db: &Db, cutoff: i64) -> Result<usize> {
-    let runs = runs_where(db, || sql("SELECT owner, id FROM runs WHERE ended < $1").bind(cutoff)).await?;
-    in_chunks(db, || {
-        sql("DELETE FROM activity WHERE (owner, id) IN (SELECT owner, id FROM activity WHERE time < $1 LIMIT 5000)")
-            .bind(cutoff)
-    })
-    .await?;
-    sql("DELETE FROM requests WHERE created < $1").bind(cutoff).execute(db).await?;
-    sql("DELETE FROM outbox WHERE state <> 1 AND created < $1").bind(cutoff).execute(db).await?;
+    // Ids are in order of time, so that only the old end of each index is read.
+    let old = |text, prefix| sql(text).bind(cutoff).bind(id::first_at(prefix, cutoff));
+    let ended = "SELECT owner, runs.id AS id FROM owners CROSS JOIN runs WHERE owner = owners.id AND runs.id < $2 AND ended < $1";
+    let runs = runs_where(db, || old(ended, "r_")).await?;
+    let activity =
+        "DELETE FROM activity WHERE (owner, id) IN (SELECT owner, activity.id FROM owners CROSS JOIN activity
+        WHERE owner = owners.id AND activity.id < $2 AND time < $1 LIMIT 5000)";
+    db.drain(|| old(activity, "e_")).await?;
+    let outbox = "DELETE FROM outbox WHERE id IN (
+        SELECT id FROM outbox WHERE id < $2 AND state <> 1 AND created < $1 LIMIT 5000)";
+    db.drain(|| old(outbox, "msg_")).await?;
+    let requests = "DELETE FROM requests WHERE (owner, method, id) IN (
+        SELECT owner, method, id FROM requests WHERE created < $1 LIMIT 5000)";
+    db.drain(|| sql(requests).bind(cutoff)).await?;
     Ok(runs)
 }
 
@@ -121,9 +128,4 @@ async fn runs_where(db: &Db, select: impl Fn() -> Query) -> Result<usize> {
         }
         tx.commit().await?;
     }
-}
-
-async fn in_chunks(db: &Db, delete: impl Fn() -> Query) -> Result<()> {
-    while delete().execute(db).await? > 0 {}
-    Ok(())
 }

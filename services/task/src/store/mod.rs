@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod agents;
 mod batch;
+pub mod briefs;
 pub mod channels;
 pub mod erase;
 pub mod ledger;

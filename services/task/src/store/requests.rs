@@ -32,7 +32,8 @@ pub async fn find(db: &Db, owner: &Owner, key: &RequestKey) -> Result<Option<Str
     row.get("resource_id")
 }
 
-pub(super) fn insert(receipts: &[(&Owner, &Receipt)]) -> Query {
+pub(super) fn insert(mut receipts: Vec<(&Owner, &Receipt)>) -> Query {
+    receipts.sort_unstable_by_key(|&(owner, Receipt { key, .. })| (owner, key.method, &key.id));
     let rows = receipts.iter().map(|&(owner, Receipt { key, resource_id, created })| {
         [
             owner.into(),

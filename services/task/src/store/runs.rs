@@ -1,4 +1,4 @@
-//! Runs, their journals and their briefs.
+//! Runs and their journals.
 
 use legwork_common::{
     Error, Owner, Result,
@@ -192,13 +192,4 @@ pub async fn entries(db: &Db, run_id: &str, after: i64, commits: i64) -> Result<
 
 pub async fn journal(db: &Db, run_id: &str) -> Result<Vec<Entry>> {
     entries(db, run_id, 0, i64::MAX).await
-}
-
-pub async fn save_brief(db: &Db, owner: &Owner, id: &str, json: &str) -> Result<()> {
-    let query = sql("INSERT INTO briefs (owner, id, json) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-    query.bind(owner).bind(id).bind(json).execute(db).await.map(drop)
-}
-
-pub async fn brief(db: &Db, owner: &Owner, id: &str) -> Result<String> {
-    sql("SELECT json FROM briefs WHERE owner = $1 AND id = $2").bind(owner).bind(id).one(db).await?.get("json")
 }

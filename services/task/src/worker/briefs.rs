@@ -76,7 +76,7 @@ impl App {
         if let Some(brief) = self.briefs.by_id.get(id) {
             return Ok((brief, entries));
         }
-        let brief = serde_json::from_str(&store::runs::brief(&self.db, owner, id).await?).map_err(Error::internal)?;
+        let brief = serde_json::from_str(&store::briefs::get(&self.db, owner, id).await?).map_err(Error::internal)?;
         Ok((self.briefs.by_id.get_with_by_ref(id, || brief), entries))
     }
 
@@ -99,7 +99,7 @@ impl App {
         let brief = self.write_brief(terms, agents::with_preset(stored.agent)).await?;
         let json = serde_json::to_string(&brief).map_err(Error::internal)?;
         let id = hex::encode(&secret::hash(&json)[..16]);
-        store::runs::save_brief(&self.db, &terms.owner, &id, &json).await?;
+        store::briefs::save(&self.db, &terms.owner, &id, &json).await?;
         Ok(Offer {
             brief: self.briefs.by_id.get_with_by_ref(&id, || Arc::new(brief)),
             id,

@@ -127,6 +127,42 @@ impl Journal {
         }
     }
 
+    /// Advances, and records the next model request too if it can be made at once, so that they share a commit.
+    pub(super) fn advance_and_request(&mut self, month_left: Nanos) -> Step {
+        let step = self.advance(month_left);
+        let Step::Request { entry, not_before } = step else { return step };
+        match self.app.models.resolve(&self.state.seat().model) {
+            Ok(model) if model.is_ready() && not_before <= self.app.clock.micros() => {
+                self.record(*entry);
+                Step::CallModel
+            }
+            Ok(_) => Step::Request { entry, not_before },
+            Err(problem) => {
+                self.end(&self.state.failure(Reason::ModelError, problem));
+                Step::Rest
+            }
+        }
+    }
+
+    pub(super) fn interrupt(&self) -> Option<Interrupt> {
+        self.hold.as_ref().and_then(Hold::interrupt)
+    }
+
+    /// For work that is worth finishing when the process is asked to stop. An interrupt drops it.
+    pub(super) async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let hold = self.hold.as_ref()?;
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = hold.interrupted() => None,
+        }
+    }
+
+    /// For waiting, which ends as soon as the process is asked to stop.
+    pub(super) async fn while_running<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        self.unless_interrupted(self.app.stopping.run_until_cancelled(wait)).await.flatten()
+    }
+
     pub fn end(&mut self, ending: &Ending) {
         while !self.state.run.state().is_final() {
             self.record(self.state.closing(ending));

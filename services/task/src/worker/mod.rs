@@ -11,3 +11,5 @@ pub mod launch;
 pub mod lease;
 mod model_call;
 mod review;
+mod tool_calls;
+mod waits;
