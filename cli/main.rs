@@ -16,9 +16,6 @@ use legwork_common::telemetry;
 
 use crate::{commands::Command, session::Target, terminal::Printer};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLES: &str = "Examples:
   legwork run task.md --notes notes/ --model offline   Run one task, with no server and no key
   legwork serve                                        Start the services and the console

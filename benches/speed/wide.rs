@@ -195,7 +195,10 @@ async fn memory(timings: &mut Timings, stack: &Stack, size: usize) -> Result<()>
     let findings: Vec<_> = (0..size).map(|number| Finding { content: note(number), ..Finding::default() }).collect();
     let store = async {
         for findings in findings.chunks(1_000) {
-            client.memory().batch_store_findings(BatchStoreFindingsRequest { findings: findings.to_vec() }).await?;
+            client
+                .memory()
+                .batch_store_findings(BatchStoreFindingsRequest { findings: findings.to_vec(), validate_only: false })
+                .await?;
         }
         await_embedder(client).await
     };
@@ -211,7 +214,10 @@ async fn memory(timings: &mut Timings, stack: &Stack, size: usize) -> Result<()>
     let (by_file, importer) = (legwork.with_key(&key), Visitor::new(legwork, &key).await?);
     let import = async {
         for memories in memories.chunks(1_000) {
-            by_call.memory().import_memories(ImportMemoriesRequest { memories: memories.to_vec() }).await?;
+            by_call
+                .memory()
+                .import_memories(ImportMemoriesRequest { memories: memories.to_vec(), validate_only: false })
+                .await?;
         }
         await_embedder(&by_call).await
     };

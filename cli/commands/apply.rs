@@ -1,15 +1,20 @@
 //! `legwork apply`, and reading a task file.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 use clap::Args;
-use legwork_proto::task::{ApplyTaskFileRequest, Task};
+use legwork_proto::task::{ApplyTaskFileRequest, ListTasksRequest, Task};
 use legwork_taskfile::Timetable;
 
+use super::{
+    launch::{How, Start},
+    paging::{self, pages},
+    warnings,
+};
 use crate::{
     exit::Exit,
     files,
@@ -28,6 +33,9 @@ pub struct Apply {
     /// Only check the files, and print the tasks that they describe
     #[arg(long)]
     dry_run: bool,
+    /// Also start a run of each, and list the runs
+    #[arg(long, conflicts_with = "dry_run")]
+    launch: bool,
 }
 
 pub struct TaskFile {
@@ -51,14 +59,6 @@ pub fn local_zone() -> String {
     zone.iana_name().filter(|name| Timetable::parse("", name).is_ok()).unwrap_or_default().to_owned()
 }
 
-/// Says so if one of the tasks has a schedule that nothing would fire.
-pub fn warn_without_server(session: &Session, tasks: &[Task]) {
-    let fires = |task: &Task| task.schedule.as_ref().is_some_and(|schedule| schedule.next_fire_time.is_some());
-    if session.server.is_none() && tasks.iter().any(fires) {
-        note("No server is running; schedules fire only while `legwork serve` does.");
-    }
-}
-
 impl Apply {
     pub async fn execute(self, target: &Target, printer: Printer) -> anyhow::Result<()> {
         let files = self.read()?;
@@ -68,6 +68,8 @@ impl Apply {
             return printer.list(&tasks.collect::<anyhow::Result<Vec<_>>>()?);
         }
         let apply = async |session: &Session| {
+            let scheduled =
+                if files.iter().any(|file| has_timetable(&file.task)) { scheduled(session).await? } else { vec![] };
             let mut tasks = Vec::new();
             for TaskFile { path, content, .. } in files {
                 let request = ApplyTaskFileRequest { content, time_zone: time_zone.clone() };
@@ -75,11 +77,15 @@ impl Apply {
                 let place = || format!("{} (after {} applied)", path.display(), count(tasks.len(), "file"));
                 tasks.push(applied.with_context(place)?.into_inner());
             }
-            printer.list(&tasks)?;
-            warn_without_server(session, &tasks);
-            Ok(())
+            warn_of_renames(&scheduled, &tasks);
+            warnings::about(session, &tasks).await?;
+            if !self.launch {
+                return printer.list(&tasks);
+            }
+            let ids = tasks.into_iter().map(|task| task.id).collect();
+            Start::default().many(&session.client, printer, ids, How::Launch { input: None }).await
         };
-        target.with(Need::Folder, apply).await
+        target.with(if self.launch { Need::Server } else { Need::Folder }, apply).await
     }
 
     /// Reports every file's mistake, and applies none unless all are sound.
@@ -113,6 +119,31 @@ impl Apply {
             problems.push("found no task files; in a folder, they are the .md files with front matter".into());
         }
         if problems.is_empty() { Ok(files) } else { Err(Exit::Invalid.because(problems.join("\nerror: "))) }
+    }
+}
+
+fn has_timetable(task: &Task) -> bool {
+    task.schedule.as_ref().is_some_and(|schedule| !schedule.when.is_empty())
+}
+
+async fn scheduled(session: &Session) -> anyhow::Result<Vec<Task>> {
+    let request = ListTasksRequest { scheduled: true, ..Default::default() };
+    paging::all(pages!(session.client.tasks(), list_tasks, request, tasks)).await
+}
+
+/// A file with a new title makes a new task, and the old one goes on firing.
+fn warn_of_renames(scheduled_before: &[Task], applied: &[Task]) {
+    let ids = |tasks: &[Task]| tasks.iter().map(|task| task.id.clone()).collect::<HashSet<_>>();
+    let (old_ids, applied_ids) = (ids(scheduled_before), ids(applied));
+    let left: HashMap<_, _> =
+        scheduled_before.iter().filter(|old| !applied_ids.contains(&old.id)).map(|old| (&old.body, old)).collect();
+    for new in applied.iter().filter(|task| warnings::fires(task) && !old_ids.contains(&task.id)) {
+        if let Some(old) = left.get(&new.body).filter(|old| old.input == new.input) {
+            note(format!(
+                "warning: {:?} has the same body as {:?} and fires too; if you renamed it, run `legwork tasks pause {}`",
+                old.title, new.title, old.id
+            ));
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::{
     path::PathBuf,
 };
 
+use anyhow::Context;
 use clap::{Args, Subcommand};
 use legwork_proto::{
     client::Client,
@@ -181,6 +182,9 @@ async fn import(paths: Vec<PathBuf>, target: &Target, printer: Printer) -> anyho
     let lists = lists.iter().map(|path| JsonLines::read(path)).collect::<anyhow::Result<Vec<_>>>()?;
     let notes = Notes::read(&notes, &[&target.folder().0])?;
     let import = async |session: &Session| {
+        for list in &lists {
+            list.check(&session.client).await?;
+        }
         let mut imported = notes.import(&session.client).await?;
         for list in lists {
             list.import(&session.client, &mut imported).await?;
@@ -256,12 +260,13 @@ impl Call {
 
 async fn export(client: &Client, output: Option<PathBuf>) -> anyhow::Result<()> {
     let written = match output {
-        None => json_lines::export(client, BufWriter::new(io::stdout())).await?,
+        None => json_lines::export(client, BufWriter::new(io::stdout())).await.context("cannot export")?,
         Some(path) => {
             // An earlier export stays whole unless this one is.
             let replacement = Replacement::begin(&path)?;
-            let written = json_lines::export(client, BufWriter::new(replacement.file())).await?;
-            replacement.file().sync_all()?;
+            let place = || format!("cannot export to {}", path.display());
+            let written = json_lines::export(client, BufWriter::new(replacement.file())).await.with_context(place)?;
+            replacement.file().sync_all().with_context(place)?;
             replacement.finish(&[])?;
             written
         }

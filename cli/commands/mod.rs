@@ -3,6 +3,7 @@
 mod agents;
 pub mod apply;
 mod channels;
+mod launch;
 mod memory;
 mod owners;
 pub mod paging;
@@ -10,6 +11,7 @@ mod runs;
 mod system;
 mod tasks;
 pub mod values;
+mod warnings;
 
 use clap::{CommandFactory, Subcommand};
 
@@ -53,7 +55,7 @@ pub enum Command {
     Stats(system::Stats),
     /// Say whom the key acts as
     Whoami,
-    /// Check the database, the memory service, the embedder and the model provider
+    /// Check the database, the memory service, the embedder, the model provider and the MCP servers
     Doctor(system::Doctor),
     /// Exit with 0 if a gRPC port reports SERVING. Needs no key
     Health(system::Health),

@@ -1,23 +1,24 @@
 //! `legwork runs`.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use clap::{Args, Subcommand};
+use futures::{StreamExt, TryStreamExt, stream};
 use legwork_proto::{
     client::Client,
-    task::{CancelRunRequest, ListRunsRequest, ResolveApprovalRequest, Run},
+    task::{Approval, CancelRunRequest, ListRunsRequest, ResolveApprovalRequest, Run, run::State},
 };
 
 use super::{
-    paging::{Limit, pages},
+    paging::{self, Limit, pages},
     values::choice,
 };
 use crate::{
     exit::Exit,
-    run::{Directory, Events, directory, outcome},
+    run::{Directory, directory, outcome},
     server::Folder,
     session::{Need, Session, Target},
-    terminal::{self, Confirm, Printer},
+    terminal::{self, Answers, Confirm, Printer},
 };
 
 #[derive(Subcommand, Debug)]
@@ -44,8 +45,14 @@ pub enum Runs {
         #[arg(long, value_name = "N", default_value_t = 0)]
         after: i64,
     },
-    /// Wait for a run to end, and print its result
-    Wait { id: String },
+    /// Wait for a run to end and print its result, or wait for several and list them
+    Wait {
+        #[arg(required_unless_present = "all", value_name = "ID")]
+        ids: Vec<String>,
+        /// Every run that has not ended
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
     /// Stop a run
     Cancel { id: String },
     /// Allow the tool call that a run is waiting with
@@ -108,14 +115,14 @@ impl Runs {
                 ending(session, &id).await?;
                 outcome::watch(client, &id, after, printer).await
             }
-            Self::Wait { id } => {
-                let run = ending(session, &id).await?;
-                if !run.state().is_final() {
-                    let mut events = Events::new(client, &id, run.last_sequence);
-                    while events.next().await?.is_some() {}
-                }
-                let run = outcome::get(client, &id).await?;
+            Self::Wait { ids, .. } if ids.len() == 1 => {
+                let run = outcome::wait(client, ending(session, &ids[0]).await?).await?;
                 outcome::print_result(&run, printer).and(outcome::verdict(&run))
+            }
+            Self::Wait { ids, all } => {
+                let ids = if all { live(client).await? } else { ids };
+                let runs = stream::iter(&ids).map(|id| ending(session, id)).buffered(32).try_collect().await?;
+                outcome::wait_for_all(client, runs, printer).await
             }
             Self::Cancel { id } => {
                 let run = client.runs().cancel_run(CancelRunRequest { id }).await?.into_inner();
@@ -142,6 +149,16 @@ impl Runs {
     }
 }
 
+/// Runs move between these states while they are listed, so some are looked at twice.
+async fn live(client: &Client) -> anyhow::Result<Vec<String>> {
+    let mut ids = BTreeSet::new();
+    for state in [State::Queued, State::Running, State::Waiting, State::Queued, State::Running] {
+        let request = ListRunsRequest { state: state.into(), ..Default::default() };
+        ids.extend(paging::all(pages!(client.runs(), list_runs, request, runs)).await?.into_iter().map(|run| run.id));
+    }
+    Ok(ids.into_iter().collect())
+}
+
 /// The run, unless it would never end because nothing is there to work on it.
 async fn ending(session: &Session, id: &str) -> anyhow::Result<Run> {
     let run = outcome::get(&session.client, id).await?;
@@ -155,21 +172,27 @@ async fn ending(session: &Session, id: &str) -> anyhow::Result<Run> {
 impl Call {
     /// `answer` is an approval, or a refusal with its note.
     async fn resolve(self, client: &Client, printer: Printer, answer: Result<Confirm, String>) -> anyhow::Result<()> {
-        let approval_id = match self.approval_id {
-            Some(id) => id,
-            None => {
-                let pending = outcome::get(client, &self.id).await?.pending_approval;
-                let pending =
-                    pending.ok_or_else(|| Exit::Refused.because(format!("run {} waits for no approval", self.id)))?;
-                if let Ok(confirm) = &answer {
-                    confirm.that(format!("Allow {} with {}?", pending.tool, pending.arguments)).await?;
+        let pending = outcome::get(client, &self.id).await?.pending_approval;
+        let approval_id = match (self.approval_id, &pending, &answer) {
+            (Some(id), ..) => id,
+            (None, None, _) => return Err(Exit::Refused.because(format!("run {} waits for no approval", self.id))),
+            (None, Some(Approval { id, tool, arguments }), Ok(confirm)) => {
+                if !confirm.yes && !Answers::possible() {
+                    return Err(Exit::Invalid.because(format!(
+                        "there is no terminal to ask at; to allow {tool} with {arguments}, run `legwork runs approve {} {id}`",
+                        self.id
+                    )));
                 }
-                pending.id
+                confirm.that(format!("Allow {tool} with {arguments}?")).await?;
+                id.clone()
             }
+            (None, Some(pending), Err(_)) => pending.id.clone(),
         };
+        let call = pending.filter(|pending| pending.id == approval_id);
+        let call = call.map_or("the call".into(), |call| format!("{} with {}", call.tool, call.arguments));
         let (approve, note) = (answer.is_ok(), answer.err().unwrap_or_default());
         let request = ResolveApprovalRequest { run_id: self.id, approval_id, approve, note };
         let run = client.runs().resolve_approval(request).await?.into_inner();
-        printer.changed(&run, "", if approve { "Allowed the call" } else { "Refused the call" })
+        printer.changed(&run, "", format!("{} {call}", if approve { "Allowed" } else { "Refused" }))
     }
 }

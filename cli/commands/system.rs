@@ -117,6 +117,9 @@ impl Health {
         match tokio::time::timeout(self.timeout, self.status(target)).await {
             Ok(Ok(ServingStatus::Serving)) => Ok(terminal::print("SERVING")?),
             Ok(Ok(status)) => Err(Exit::Failed.because(format!("the server reports {}", status.as_str_name()))),
+            Ok(Err(error)) if Exit::of(&error) == Exit::Unreachable => {
+                Err(Exit::Failed.because(format!("{}; if it serves TLS, pass --tls-ca", exit::describe(&error))))
+            }
             Ok(Err(error)) => Err(Exit::Failed.because(exit::describe(&error))),
             Err(_) => Err(Exit::Failed.because("the server did not answer in time")),
         }

@@ -1,21 +1,25 @@
 //! `legwork tasks`.
 
 use clap::{Args, Subcommand};
+use futures::future::try_join_all;
 use legwork_proto::{
     client::Client,
     task::{
-        CreateTaskRequest, DeleteTaskRequest, GetTaskRequest, LaunchTaskRequest, ListTasksRequest, RetryTaskRequest,
-        Review, Run, Schedule, Task, UpdateTaskRequest, schedule::Status,
+        CreateTaskRequest, DeleteTaskRequest, GetTaskRequest, ListTasksRequest, Review, Schedule, Task,
+        UpdateTaskRequest, run::State, schedule::Status,
     },
 };
 use prost_types::Struct;
 
 use super::{
-    apply::{local_zone, warn_without_server},
-    paging::{Limit, pages},
+    apply::local_zone,
+    launch::{How, Start},
+    paging::{self, Limit, pages},
     values::{self, Changed, choice},
+    warnings,
 };
 use crate::{
+    exit::Exit,
     run::outcome,
     session::{Need, Session},
     terminal::{Confirm, Printer, next_run, note},
@@ -74,9 +78,10 @@ pub enum Tasks {
         #[command(flatten)]
         confirm: Confirm,
     },
-    /// Start a run and print its id
+    /// Start a run and print its id, or start one for each of several tasks and list them
     Launch {
-        id: String,
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
         /// A JSON object, or @FILE, in place of the task's input for this run
         #[arg(long, value_name = "JSON", value_parser = values::object)]
         input: Option<Struct>,
@@ -85,7 +90,14 @@ pub enum Tasks {
     },
     /// Start a run with the input of the last one, and print its id
     Retry {
-        id: String,
+        #[arg(required_unless_present = "failed", value_name = "ID")]
+        ids: Vec<String>,
+        /// Every task whose latest run failed
+        #[arg(long, conflicts_with = "ids")]
+        failed: bool,
+        /// With --failed, only those whose title contains this
+        #[arg(short = 'S', long, value_name = "TEXT", conflicts_with = "ids")]
+        search: Option<String>,
         /// Show the model how the last run failed, with its draft and the reviewer's feedback
         #[arg(long)]
         carry_feedback: bool,
@@ -96,16 +108,6 @@ pub enum Tasks {
     Pause { id: String },
     /// Let a paused or disabled task fire again
     Resume { id: String },
-}
-
-#[derive(Args, Debug)]
-pub struct Start {
-    /// Launch, follow the run and print its result
-    #[arg(short, long)]
-    watch: bool,
-    /// Makes the command safe to repeat
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    request_id: String,
 }
 
 #[derive(Args, Debug, Default)]
@@ -221,7 +223,10 @@ impl Tasks {
                 };
                 limit.print(printer, pages!(client.tasks(), list_tasks, request, tasks)).await
             }
-            Self::Show { id } => printer.details(client.tasks().get_task(GetTaskRequest { id }).await?.get_ref()),
+            Self::Show { id } => {
+                let id = task_id(client, id).await?;
+                printer.details(client.tasks().get_task(GetTaskRequest { id }).await?.get_ref())
+            }
             Self::Create { mut fields, launch, start } => {
                 fields.timezone.get_or_insert_with(local_zone);
                 let request = CreateTaskRequest {
@@ -235,54 +240,77 @@ impl Tasks {
                     return outcome::watch(client, &task.latest_run_id, 0, printer).await;
                 }
                 printer.changed(&task, &task.id, saved("Created", &task))?;
-                warn_without_server(session, &[task]);
-                Ok(())
+                warnings::about(session, &[task]).await
             }
             Self::Update { id, fields } => update(session, printer, id, fields, "Updated").await,
             Self::Pause { id } => update(session, printer, id, status(Status::Paused), "Paused").await,
             Self::Resume { id } => update(session, printer, id, status(Status::Enabled), "Resumed").await,
             Self::Delete { id, confirm } => {
+                // Whoever names a run does not mean its task and all the other runs.
+                let id = if id.starts_with("r_") { id } else { task_id(client, id).await? };
                 let title = client.tasks().get_task(GetTaskRequest { id: id.clone() }).await?.into_inner().title;
                 confirm.that(format!("Delete {title:?} with all its runs?")).await?;
                 client.tasks().delete_task(DeleteTaskRequest { id }).await?;
                 note(format!("Deleted {title:?}"));
                 Ok(())
             }
-            Self::Launch { id, input, start } => {
-                let request = LaunchTaskRequest { id, input, request_id: start.request_id };
-                launched(client, printer, client.tasks().launch_task(request).await?.get_ref(), start.watch).await
+            Self::Launch { ids, input, start } => start_named(client, printer, ids, start, How::Launch { input }).await,
+            Self::Retry { ids, failed: false, carry_feedback, start, .. } => {
+                start_named(client, printer, ids, start, How::Retry { carry_feedback }).await
             }
-            Self::Retry { id, carry_feedback, start } => {
-                let request = RetryTaskRequest { id, carry_feedback, request_id: start.request_id };
-                launched(client, printer, client.tasks().retry_task(request).await?.get_ref(), start.watch).await
+            Self::Retry { search, carry_feedback, start, .. } => {
+                let (state, title_contains) = (State::Failed.into(), search.unwrap_or_default());
+                let request = ListTasksRequest { state, title_contains, ..Default::default() };
+                let failed = paging::all(pages!(client.tasks(), list_tasks, request, tasks)).await?;
+                let ids = failed.into_iter().rev().map(|task| task.id).collect();
+                start.many(client, printer, ids, How::Retry { carry_feedback }).await
             }
         }
     }
 }
 
 fn saved(verb: &str, task: &Task) -> String {
-    let fires = task.schedule.as_ref().is_some_and(|schedule| schedule.next_fire_time.is_some());
-    let next = if fires { format!("; next run {}", next_run(task)) } else { String::new() };
+    let next = if warnings::fires(task) { format!("; next run {}", next_run(task)) } else { String::new() };
     format!("{verb} {:?}{next}", task.title)
 }
 
 async fn update(session: &Session, printer: Printer, id: String, fields: Fields, verb: &str) -> anyhow::Result<()> {
-    let (task, changed) = fields.into_task(id);
+    let (task, changed) = fields.into_task(task_id(&session.client, id).await?);
     let request = UpdateTaskRequest { task: Some(task), update_mask: changed.into_mask()? };
     let task = session.client.tasks().update_task(request).await?.into_inner();
     printer.changed(&task, "", saved(verb, &task))?;
-    warn_without_server(session, &[task]);
-    Ok(())
+    warnings::about(session, &[task]).await
 }
 
-async fn launched(client: &Client, printer: Printer, run: &Run, watch: bool) -> anyhow::Result<()> {
-    if watch {
-        note(format!("Launched {:?} as {}", run.task_title, run.id));
-        return outcome::watch(client, &run.id, 0, printer).await;
+/// `name` is a task's id, the id of one of its runs, or a title that only one task has.
+async fn task_id(client: &Client, name: String) -> anyhow::Result<String> {
+    if name.starts_with("t_") || name.is_empty() {
+        return Ok(name);
     }
-    printer.changed(
-        run,
-        &run.id,
-        format!("Launched {:?}; follow it with `legwork runs watch {}`", run.task_title, run.id),
-    )
+    if name.starts_with("r_") {
+        return Ok(outcome::get(client, &name).await?.task_id);
+    }
+    let request = ListTasksRequest { title_contains: name.clone(), ..Default::default() };
+    let mut tasks = paging::all(pages!(client.tasks(), list_tasks, request, tasks)).await?;
+    tasks.retain(|task| task.title == name);
+    match tasks.len() {
+        0 => Err(Exit::NotFound.because(format!("no task has the id or title {name:?}"))),
+        1 => Ok(tasks.remove(0).id),
+        many => Err(Exit::Invalid.because(format!("{many} tasks have the title {name:?}; name one by its id"))),
+    }
+}
+
+async fn start_named(
+    client: &Client,
+    printer: Printer,
+    names: Vec<String>,
+    start: Start,
+    how: How,
+) -> anyhow::Result<()> {
+    let mut ids = try_join_all(names.into_iter().map(|name| task_id(client, name))).await?;
+    if ids.len() == 1 {
+        start.one(client, printer, ids.remove(0), how).await
+    } else {
+        start.many(client, printer, ids, how).await
+    }
 }

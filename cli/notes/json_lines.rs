@@ -9,9 +9,9 @@ use legwork_proto::{
     json::{from_json, to_json},
     memory::{BatchStoreFindingsRequest, Finding, ImportMemoriesRequest, ListMemoriesRequest, Memory, StoreResult},
 };
-use prost::Message;
-use serde_json::Value;
-use tonic::Status;
+use prost::{Message, Name};
+use serde_json::{Map, Value, json};
+use tonic::{Code, Status};
 
 use super::Imported;
 use crate::{
@@ -24,15 +24,19 @@ use crate::{
 const BATCH: usize = 1_000;
 const BATCH_BYTES: usize = legwork_proto::MAX_MESSAGE_BYTES / 2;
 const DEFAULT_IMPORTANCE: f64 = 0.6;
+const FORM: &str = r#"each line must be one JSON object, such as {"content": "…"}, or the whole file an array of them"#;
+const FIELDS: &str = "content, summary, type, tags, importance, source, eventTime, expireTime and supersedes";
 
 /// Read in full before anything is stored.
 pub struct JsonLines {
     name: String,
+    /// What the numbers in a batch count: lines, or the items of an array.
+    unit: &'static str,
     batches: Vec<Batch>,
 }
 
 /// Neighbouring lines of one kind, so only one of the two lists has entries.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Batch {
     lines: Vec<usize>,
     bytes: usize,
@@ -55,8 +59,10 @@ impl JsonLines {
         let text = files::read_text(path).map_err(|error| Exit::Invalid.because(error))?;
         let mut batches = Vec::new();
         let mut batch = Batch::default();
-        for (line, text) in (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
-            let record = parse(text).map_err(|error| Exit::Invalid.because(format!("{name}: line {line}: {error}")))?;
+        let (unit, values) = values_in(&text);
+        for (line, value) in values {
+            let record = value.and_then(parse);
+            let record = record.map_err(|error| Exit::Invalid.because(format!("{name}: {unit} {line}: {error}")))?;
             let (bytes, other_kind) = match &record {
                 Record::Finding(finding) => (finding.encoded_len(), !batch.exported.is_empty()),
                 Record::Exported(memory) => (memory.encoded_len(), !batch.findings.is_empty()),
@@ -72,18 +78,36 @@ impl JsonLines {
             }
         }
         batches.extend(Some(batch).filter(|batch| !batch.lines.is_empty()));
-        Ok(Self { name, batches })
+        Ok(Self { name, unit, batches })
     }
 
-    pub async fn import(self, client: &Client, imported: &mut Imported) -> anyhow::Result<()> {
+    /// Has the server judge every line, so that a bad one is found before any is stored.
+    pub async fn check(&self, client: &Client) -> anyhow::Result<()> {
+        for batch in &self.batches {
+            batch.clone().send(client, true).await.map_err(|status| self.locate(status, &batch.lines))?;
+        }
+        Ok(())
+    }
+
+    /// Turns "findings[17].content is required" into the file's line and "content is required".
+    fn locate(&self, status: Status, lines: &[usize]) -> anyhow::Error {
+        let located = || {
+            let (index, problem) = status.message().split_once('[')?.1.split_once("].")?;
+            Some(format!("{}: {} {}: {problem}", self.name, self.unit, lines.get(index.parse::<usize>().ok()?)?))
+        };
+        match located().filter(|_| status.code() == Code::InvalidArgument) {
+            Some(message) => Exit::Invalid.because(message),
+            None => anyhow!(status).context(self.name.clone()),
+        }
+    }
+
+    pub async fn import(mut self, client: &Client, imported: &mut Imported) -> anyhow::Result<()> {
         let bar = progress_bar("Loading memories", self.batches.iter().map(|batch| batch.lines.len() as u64).sum());
-        for Batch { lines, findings, exported, .. } in self.batches {
-            let results = store(client, findings, exported).await.map_err(|status| {
-                let line = index_in(status.message()).and_then(|index| lines.get(index));
-                let place = line.map(|line| format!(": line {line}")).unwrap_or_default();
-                let kept = format!("nothing from line {} on was stored, and importing again is safe", lines[0]);
-                anyhow!(status).context(format!("{}{place} ({kept})", self.name))
-            })?;
+        for batch in std::mem::take(&mut self.batches) {
+            let lines = batch.lines.clone();
+            let kept = || format!("nothing from {} {} on was stored, and importing again is safe", self.unit, lines[0]);
+            let results =
+                batch.send(client, false).await.map_err(|status| self.locate(status, &lines).context(kept()))?;
             imported.memories += results.len();
             imported.known += results.iter().filter(|result| result.duplicate).count();
             bar.inc(lines.len() as u64);
@@ -93,23 +117,60 @@ impl JsonLines {
     }
 }
 
-async fn store(client: &Client, findings: Vec<Finding>, memories: Vec<Memory>) -> Result<Vec<StoreResult>, Status> {
-    Ok(if memories.is_empty() {
-        client.memory().batch_store_findings(BatchStoreFindingsRequest { findings }).await?.into_inner().results
-    } else {
-        client.memory().import_memories(ImportMemoriesRequest { memories }).await?.into_inner().results
+impl Batch {
+    async fn send(self, client: &Client, validate_only: bool) -> Result<Vec<StoreResult>, Status> {
+        let (Self { findings, exported: memories, .. }, mut memory) = (self, client.memory());
+        Ok(if memories.is_empty() {
+            memory
+                .batch_store_findings(BatchStoreFindingsRequest { findings, validate_only })
+                .await?
+                .into_inner()
+                .results
+        } else {
+            memory.import_memories(ImportMemoriesRequest { memories, validate_only }).await?.into_inner().results
+        })
+    }
+}
+
+type Numbered<'a> = Box<dyn Iterator<Item = (usize, anyhow::Result<Value>)> + 'a>;
+
+/// One array, as `memory list --json` prints it, or else a value on each line.
+fn values_in(text: &str) -> (&'static str, Numbered<'_>) {
+    if text.trim_start().starts_with('[') {
+        return match serde_json::from_str::<Vec<Value>>(text) {
+            Ok(items) => ("item", Box::new((1..).zip(items.into_iter().map(Ok)))),
+            Err(error) => ("line", Box::new([(error.line(), Err(not_json(&error)))].into_iter())),
+        };
+    }
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    (
+        "line",
+        Box::new(lines.map(|(number, line)| (number, serde_json::from_str(line).map_err(|error| not_json(&error))))),
+    )
+}
+
+fn not_json(error: &serde_json::Error) -> anyhow::Error {
+    anyhow!("column {} is not valid JSON; {FORM}", error.column())
+}
+
+/// On failure each field is tried alone, since the decoder's errors do not name the field.
+fn decode<M: Name + Default>(fields: Map<String, Value>) -> anyhow::Result<M> {
+    let error = match from_json(fields.clone().into()) {
+        Ok(message) => return Ok(message),
+        Err(error) => error,
+    };
+    let alone = |(name, value): (String, Value)| Some((from_json::<M>(json!({ &name: value })).err()?, name));
+    Err(match fields.into_iter().find_map(alone) {
+        Some((_, name)) if name == "type" => anyhow!("type must be semantic, procedural or episodic"),
+        Some((error, name)) if error.to_string().contains("field name") => {
+            anyhow!("{name:?} is not a field; a finding has {FIELDS}")
+        }
+        Some((error, name)) => anyhow!("{name}: {error}"),
+        None => error.into(),
     })
 }
 
-/// The 17 of "findings[17].content is required".
-fn index_in(message: &str) -> Option<usize> {
-    message.split_once('[')?.1.split_once(']')?.0.parse().ok()
-}
-
-fn parse(line: &str) -> anyhow::Result<Record> {
-    const FORM: &str = r#"each line must be one JSON object, such as {"content": "…"}"#;
-    let value =
-        serde_json::from_str(line).map_err(|error| anyhow!("column {} is not valid JSON; {FORM}", error.column()))?;
+fn parse(value: Value) -> anyhow::Result<Record> {
     let Value::Object(mut fields) = value else { bail!(FORM) };
     fields.retain(|_, value| !value.is_null());
     for (name, value) in &mut fields {
@@ -124,10 +185,10 @@ fn parse(line: &str) -> anyhow::Result<Record> {
         }
     }
     if !fields.contains_key("id") {
-        return Ok(Record::Finding(from_json(fields.into())?));
+        return Ok(Record::Finding(decode(fields)?));
     }
     fields.entry("importance").or_insert(DEFAULT_IMPORTANCE.into());
-    Ok(Record::Exported(from_json(fields.into())?))
+    Ok(Record::Exported(decode(fields)?))
 }
 
 /// Writes every memory, in any state, oldest first. Returns how many.

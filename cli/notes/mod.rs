@@ -123,5 +123,9 @@ impl Notes {
 async fn replace(client: &Client, source: String, passages: Vec<String>) -> anyhow::Result<ReplaceSourceResponse> {
     let findings = passages.into_iter().map(|content| Finding { content, ..Finding::default() }).collect();
     let response = client.memory().replace_source(ReplaceSourceRequest { source: source.clone(), findings }).await;
-    Ok(response.with_context(|| format!("cannot load {source}"))?.into_inner())
+    let response = response.with_context(|| format!("cannot load {source}"))?.into_inner();
+    if response.results.is_empty() && response.removed > 0 {
+        note(format!("{source} is empty or gone: erased {}", count(response.removed, "memory")));
+    }
+    Ok(response)
 }

@@ -94,9 +94,16 @@ impl Run {
         }
         let time_zone = if schedule.time_zone.is_empty() { local_zone() } else { schedule.time_zone };
         task.schedule = Some(Schedule { time_zone, ..Schedule::default() });
-        task.model = self.runs.model.clone().unwrap_or_default();
+        if let Some(model) = self.runs.model.as_ref().filter(|model| task.model.is_empty() || !is_default(model)) {
+            task.model.clone_from(model);
+        }
         Ok(task)
     }
+}
+
+/// The variable is a default, as it is for a server, so a file's or an agent's own model goes before it.
+fn is_default(model: &str) -> bool {
+    std::env::var("LEGWORK_MODEL").is_ok_and(|default| default == model)
 }
 
 async fn prepare(session: &Session, notes: Notes) -> anyhow::Result<()> {
@@ -114,8 +121,7 @@ async fn prepare(session: &Session, notes: Notes) -> anyhow::Result<()> {
 }
 
 async fn launch(client: &Client, mut task: Task) -> anyhow::Result<task::Run> {
-    // The variable is a default, as it is for a server, so an agent's own model goes before it.
-    if !task.agent_id.is_empty() && std::env::var("LEGWORK_MODEL").is_ok_and(|default| default == task.model) {
+    if !task.agent_id.is_empty() && is_default(&task.model) {
         let agent = client.agents().get_agent(GetAgentRequest { id: task.agent_id.clone() }).await?.into_inner();
         if agent.overrides.iter().any(|field| field == "model") {
             task.model.clear();

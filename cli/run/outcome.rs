@@ -38,6 +38,40 @@ pub async fn watch(client: &Client, id: &str, after: i64, printer: Printer) -> a
     if printer.json { verdict(&run) } else { print_result(&run, printer).and(verdict(&run)) }
 }
 
+/// Returns the ended run.
+pub async fn wait(client: &Client, run: Run) -> anyhow::Result<Run> {
+    if run.state().is_final() {
+        return Ok(run);
+    }
+    let mut events = Events::new(client, &run.id, run.last_sequence);
+    while events.next().await?.is_some() {}
+    get(client, &run.id).await
+}
+
+/// Lists the runs once all have ended. An error unless all succeeded.
+pub async fn wait_for_all(client: &Client, runs: Vec<Run>, printer: Printer) -> anyhow::Result<()> {
+    terminal::note(format!("Waiting for {} …", format::count(runs.len(), "run")));
+    let (bar, mut ended) = (terminal::progress_bar("Ended", runs.len() as u64), Vec::new());
+    // One after the other, which takes no longer and holds one stream.
+    for run in runs {
+        ended.push(wait(client, get(client, &run.id).await?).await?);
+        bar.inc(1);
+    }
+    drop(bar);
+    let printed = printer.list(&ended);
+    let succeeded = ended.iter().filter(|run| run.state() == State::Succeeded).count();
+    let cost = ended.iter().map(|run| run.usage?.cost_usd).sum::<Option<f64>>();
+    let cost = cost.map(|usd| format!(", at a cost of {} in all", format::dollars(usd))).unwrap_or_default();
+    terminal::note(format!("{succeeded} of {} succeeded{cost}", ended.len()));
+    match ended.len() - succeeded {
+        0 => printed,
+        others => Err(Exit::Failed.because(format!(
+            "{} did not succeed; `legwork tasks retry --failed` starts the failed tasks again",
+            format::count(others, "run")
+        ))),
+    }
+}
+
 /// Only a result that was earned goes to stdout, so that a pipe never takes a rejected draft for one.
 pub fn print_result(run: &Run, printer: Printer) -> anyhow::Result<()> {
     let succeeded = run.state() == State::Succeeded;

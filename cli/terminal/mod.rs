@@ -22,6 +22,7 @@ pub fn harmless(text: &str) -> String {
 pub fn print(text: impl AsRef<str>) -> io::Result<()> {
     let text = harmless(text.as_ref());
     writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text))
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot write to standard output: {error}")))
 }
 
 /// A line for the person at the terminal.

@@ -41,6 +41,7 @@ listed! {
         "CREATED" => time(run.create_time),
         "TOOK" => took(run),
         "COST" => cost(run.usage),
+        "FAILURE" => run.failure.as_ref().map(|failure| word(failure.reason().as_str_name())).unwrap_or_default(),
         "TASK" => run.task_title,
     }
     Agent as "agents", |agent| {

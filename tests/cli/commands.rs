@@ -1,6 +1,10 @@
 //! The commands that manage tasks, runs, agents, channels, owners and keys.
 
-use legwork_testkit::{ClientExt, Database, Gate, Output, Reply, json as object, legwork, task};
+use legwork_testkit::{
+    ClientExt, Database, Gate, Output, Reply, json as object, legwork,
+    mcp::{self, Handshake, McpServer},
+    task,
+};
 use serde_json::Value;
 
 use crate::{Running, assert_fails, assert_has, cli, json, run::needing_approval, value};
@@ -130,7 +134,9 @@ async fn watch_reconnects_without_gap_or_repeat() {
 async fn a_waiting_call_is_refused_approved_or_cancelled() {
     let (legwork, pager) = needing_approval().await;
     let _server = legwork.serve().await;
-    for (answer, outcome) in [("refuse --note Tomorrow", "Tomorrow"), ("approve", "Paged"), ("cancel", "cancelled")] {
+    for (answer, outcome) in
+        [("refuse --note Tomorrow", "Tomorrow"), ("approve --yes", "Paged"), ("cancel", "cancelled")]
+    {
         let run = json(&legwork, "tasks create -t T -b Go --launch").await["latestRunId"].as_str().unwrap().to_owned();
         let mut watching = Running::start(&legwork, &format!("runs watch {run}"));
         watching.says("legwork runs approve").await;
@@ -177,4 +183,29 @@ async fn a_closed_pipe_ends_a_command_quietly() {
         let output = legwork.command(&arguments).stdout(writer).spawn().unwrap().wait_with_output().await.unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
+}
+
+#[tokio::test]
+async fn with_no_terminal_a_call_is_approved_only_by_its_id_or_with_yes() {
+    let (legwork, pager) = needing_approval().await;
+    let _server = legwork.serve().await;
+    let task = value(&legwork, "tasks create -t Page -b Go").await;
+    let run = value(&legwork, &format!("tasks launch {task}")).await;
+    Running::start(&legwork, &format!("runs watch {run}")).says("legwork runs approve").await;
+    assert_fails(cli(&legwork, &format!("runs approve {run}")).await, 2, r#"pager/page with {"team":"storage"}"#);
+    assert_eq!(pager.count("page"), 0);
+    assert_has(&cli(&legwork, &format!("runs approve {run} --yes")).await.stderr, "Allowed pager/page with");
+    assert_eq!(value(&legwork, &format!("runs wait {run}")).await, "Paged");
+}
+
+#[tokio::test]
+async fn doctor_says_what_is_wrong_with_each_mcp_server() {
+    let pager = McpServer::start(Handshake::Initialize, vec![mcp::tool("page")], |_, _| mcp::text("Paged")).await;
+    let config =
+        format!("[mcp.gone]\ncommand = \"no-such-program\"\n[mcp.pager]\nurl = {:?}\nsafe = [\"pgae\"]", pager.url());
+    let report = cli(&legwork!().config(&config).launcher().await, "doctor").await.stdout;
+    assert_has(&report, r#"cannot start "no-such-program""#);
+    assert_has(&report, r#"`safe` names "pgae", which is not among its tools: page"#);
+    let joined = legwork!().config("[mcp.time]\ncommand = \"mcp-server-time --utc\"").launcher().await;
+    assert_has(&cli(&joined, "doctor").await.stdout, "put its arguments in a list");
 }

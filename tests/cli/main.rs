@@ -1,5 +1,6 @@
 //! The `legwork` command, through the real binary.
 
+mod batch;
 mod commands;
 mod mcp;
 mod memory;

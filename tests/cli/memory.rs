@@ -106,8 +106,8 @@ async fn a_bad_line_is_named_and_nothing_is_stored() {
 #[tokio::test]
 async fn a_provider_that_cannot_embed_is_named_and_not_taken_for_a_model_on_the_hub() {
     let legwork = legwork!().without_env("OPENAI_API_KEY").launcher().await;
-    assert_fails(cli(&legwork, "memory add Tea --embedder openai/text-embedding-3-small").await, 2, "OPENAI_API_KEY");
-    assert_fails(cli(&legwork, "memory add Tea --embedder anthropic/any").await, 2, "has no embeddings");
+    assert_fails(cli(&legwork, "serve memory --embedder openai/text-embedding-3-small").await, 2, "OPENAI_API_KEY");
+    assert_fails(cli(&legwork, "serve memory --embedder anthropic/any").await, 2, "has no embeddings");
 }
 
 #[tokio::test]
@@ -118,4 +118,29 @@ async fn memories_for_an_embedder_on_this_machine_do_not_pass_through_a_proxy() 
     let _legwork = builder.env("LEGWORK_EMBEDDER", "local/small").start().await;
     assert_eq!(embedder.delivery(0).await.json()["model"], "small");
     assert!(proxy.deliveries().is_empty());
+}
+
+#[tokio::test]
+async fn a_bad_line_anywhere_is_named_and_nothing_is_stored() {
+    let legwork = legwork!().launcher().await;
+    let good: String = (1..1_400).map(|number| format!("{{\"content\": \"Fact {number}\"}}\n")).collect();
+    for (bad, problem) in [
+        (r#"{"content": " "}"#, "line 1400: content is required"),
+        (r#"{"content": "x", "type": "fact"}"#, "line 1400: type must be semantic"),
+        (r#"{"text": "x"}"#, "a finding has content, summary"),
+        (r#"{"content": "x", "tags": "a"}"#, "line 1400: tags: "),
+    ] {
+        legwork.write("late.jsonl", format!("{good}{bad}"));
+        assert_fails(cli(&legwork, "memory import late.jsonl").await, 2, problem);
+    }
+    assert_eq!(contents(&legwork).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_json_array_is_imported_as_its_items_are() {
+    let (from, to) = (legwork!().launcher().await, legwork!().launcher().await);
+    value(&from, "memory add Tea").await;
+    to.write("all.json", value(&from, "memory list --json").await);
+    value(&to, "memory import all.json").await;
+    assert_eq!(contents(&to).await, ["Tea"]);
 }

@@ -1,7 +1,7 @@
 //! A server that is killed, stopped or loses what it depends on.
 
 use legwork_proto::task::{failure::Reason, run::State, run_event::Kind};
-use legwork_testkit::{ClientExt, Gate, Reply, by_step, in_order, json, legwork, task};
+use legwork_testkit::{ClientExt, Gate, Reply, by_step, in_order, json, legwork, task, while_locked};
 
 use crate::*;
 
@@ -143,6 +143,6 @@ async fn waiting_for_the_database_does_not_count_towards_the_timeout() {
         tokio::time::sleep(std::time::Duration::from_secs(4)).await;
         assert_eq!(legwork.model.requests().len(), 1, "a step was taken before the one before it was durable");
     };
-    legwork.database.while_locked("task", "UPDATE runs SET epoch = epoch", outage).await;
+    while_locked(legwork.location(), "task", "UPDATE runs SET epoch = epoch", outage).await;
     assert_succeeded(&legwork.wait(&run.id).await);
 }

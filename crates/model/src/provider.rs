@@ -189,6 +189,9 @@ impl Provider {
     }
 
     pub fn pause(&self, length: Duration) {
+        if self.pause_left().is_none() {
+            tracing::info!(provider = self.name, ?length, "pausing for a rate limit");
+        }
         let mut until = self.paused_until.lock();
         *until = (*until).max(Some(Instant::now() + length));
     }

@@ -91,6 +91,10 @@ impl Models {
         self.default.as_deref()
     }
 
+    pub fn providers(&self) -> Vec<String> {
+        self.providers.keys().cloned().collect()
+    }
+
     /// The model of that name, or the default one for an empty name.
     pub fn resolve(&self, name: &str) -> Result<Model, String> {
         let name = Some(name).filter(|name| !name.is_empty()).or(self.default_model()).ok_or(
@@ -100,10 +104,10 @@ impl Models {
         check_name(name)?;
         let Some((provider, _)) = name.split_once('/') else { return Ok(Model::offline()) };
         let Some(provider) = self.providers.get(provider) else {
-            let choices = self.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let choices = self.providers().join(", ");
             return Err(format!(
                 "the model {name} names an unknown provider; use one of {choices}, or add [providers.{provider}] to \
-                 legwork.toml"
+                 legwork.toml and name that file with --config"
             ));
         };
         if let Some(variable) = provider.missing_key() {

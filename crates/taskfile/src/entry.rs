@@ -27,7 +27,7 @@ impl Entry<'_> {
 
     /// Prose, where `#12` is text and only `#` between spaces begins a comment.
     pub fn text(&self) -> Result<String, ParseError> {
-        self.scalar(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
+        self.scalar(stands_alone)
     }
 
     /// A name, a number or a schedule. `None` if it is left blank.
@@ -104,6 +104,15 @@ impl Entry<'_> {
         });
         Ok(curly.unwrap_or(&bare).trim().to_owned())
     }
+}
+
+/// A line of prose without its comment.
+pub fn prose(line: &str) -> &str {
+    without_comment(line, stands_alone)
+}
+
+fn stands_alone(after_hash: &str) -> bool {
+    after_hash.is_empty() || after_hash.starts_with(char::is_whitespace)
 }
 
 /// YAML is indented with plain spaces only, where editors also put tabs and no-break spaces.

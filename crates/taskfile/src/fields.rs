@@ -1,9 +1,8 @@
 //! The keys of the front matter, and the task that they make.
 
 use legwork_proto::task::{Review, Schedule, Task, schedule::Status, task::Priority};
-use serde_json::Value;
 
-use crate::{ParseError, ScheduleError, Timetable, entry::Entry, layout, quoted};
+use crate::{ParseError, ScheduleError, Timetable, entry::Entry, input, layout, quoted};
 
 /// Above what a file with every field at its limit takes.
 const MAX_FILE_BYTES: usize = 4 << 20;
@@ -12,11 +11,12 @@ const MAX_ROUNDS: i32 = 20;
 
 type Setter = fn(&mut Task, &Entry) -> Result<(), ParseError>;
 
-const KEYS: [(&str, Setter); 13] = [
+const KEYS: [(&str, Setter); 14] = [
     ("title", |task, entry| entry.text().map(|text| task.title = text)),
     ("description", |task, entry| entry.text().map(|text| task.description = text)),
     ("sessionId", |task, entry| entry.word().map(|word| task.session_id = word.unwrap_or_default())),
     ("agent", |task, entry| entry.word().map(|word| task.agent_id = word.unwrap_or_default())),
+    ("model", |task, entry| entry.word().map(|word| task.model = word.unwrap_or_default())),
     ("reviewModel", |task, entry| entry.word().map(|word| review(task).model = word.unwrap_or_default())),
     ("when", set_when),
     ("timezone", set_time_zone),
@@ -25,7 +25,7 @@ const KEYS: [(&str, Setter); 13] = [
     ("priority", set_priority),
     ("review", set_review),
     ("maxRounds", set_max_rounds),
-    ("input", set_input),
+    ("input", |task, entry| input::read(entry).map(|input| task.input = input)),
 ];
 
 /// `schedule.time_zone` is empty unless the file names a zone.
@@ -84,7 +84,9 @@ fn canonical(key: &str) -> String {
 
 fn key_index(key: &str) -> Option<usize> {
     let key = canonical(key);
-    KEYS.iter().position(|(name, _)| name.eq_ignore_ascii_case(&key))
+    // What the commands call it.
+    let key = if key == "channel" { "sessionId" } else { &key };
+    KEYS.iter().position(|(name, _)| name.eq_ignore_ascii_case(key))
 }
 
 pub fn is_known(key: &str) -> bool {
@@ -178,29 +180,4 @@ fn set_max_rounds(task: &mut Task, entry: &Entry) -> Result<(), ParseError> {
             entry.error(format!("is {}; it must be a whole number from 1 to {MAX_ROUNDS}", quoted(&word)))
         })?;
     Ok(())
-}
-
-fn set_input(task: &mut Task, entry: &Entry) -> Result<(), ParseError> {
-    task.input = match entry.yaml()? {
-        Value::Null => None,
-        object @ Value::Object(_) => {
-            if let Some(number) = inexact_number(&object) {
-                return Err(entry.error(format!("holds {number}, which has too many digits to stay exact; quote it")));
-            }
-            let object = legwork_proto::json::object_from_json(object);
-            Some(object.map_err(|error| entry.error(format!("cannot be used: {error}")))?)
-        }
-        _ => return Err(entry.error("must be a mapping: put `name: value` lines below it, indented")),
-    };
-    Ok(())
-}
-
-/// A `Struct` holds numbers as doubles, which would change the last digits of a long id.
-fn inexact_number(value: &Value) -> Option<&serde_json::Number> {
-    match value {
-        Value::Number(number) => number.as_i128().is_some_and(|whole| whole.abs() > 1 << 53).then_some(number),
-        Value::Array(items) => items.iter().find_map(inexact_number),
-        Value::Object(fields) => fields.values().find_map(inexact_number),
-        _ => None,
-    }
 }

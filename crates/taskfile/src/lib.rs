@@ -2,6 +2,7 @@
 
 mod entry;
 mod fields;
+mod input;
 mod layout;
 mod timetable;
 

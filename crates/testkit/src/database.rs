@@ -2,7 +2,7 @@
 
 use std::env;
 
-use legwork_common::{db::Location, id};
+use legwork_common::{db::Location, id, secret::ExposeSecret};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 use url::Url;
@@ -56,24 +56,6 @@ impl Database {
         }
     }
 
-    /// Does `work` while a transaction of the test's own holds the locks that `update` takes in a service's database.
-    pub async fn while_locked<T>(&self, service: &str, update: &str, work: impl Future<Output = T>) -> T {
-        let lock = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {update}")));
-        match &self.0 {
-            Kind::Sqlite(folder) => {
-                let file = SqliteConnectOptions::new().filename(folder.path().join(format!("{service}.db")));
-                let mut connection = SqliteConnection::connect_with(&file).await.expect("the service's file");
-                lock.execute(&mut connection).await.expect("the lock");
-                work.await
-            }
-            Kind::Postgres { url, .. } => {
-                let mut connection = PgConnection::connect(url).await.expect("the test server");
-                lock.execute(&mut connection).await.expect("the lock");
-                work.await
-            }
-        }
-    }
-
     /// Ends every connection to this database, as a restart of PostgreSQL would. SQLite has none.
     pub async fn cut_connections(&self) {
         if let Kind::Postgres { server, name, .. } = &self.0 {
@@ -101,4 +83,22 @@ async fn execute(server: &str, statement: String) -> sqlx::Result<()> {
     let mut connection = PgConnection::connect(server).await?;
     sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await?;
     connection.close().await
+}
+
+/// Does `work` while a transaction of the test's own holds the locks that `update` takes in a service's database.
+pub async fn while_locked<T>(database: Location, service: &str, update: &str, work: impl Future<Output = T>) -> T {
+    let lock = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {update}")));
+    match database {
+        Location::Folder(folder) => {
+            let file = SqliteConnectOptions::new().filename(folder.join(format!("{service}.db")));
+            let mut connection = SqliteConnection::connect_with(&file).await.expect("the service's file");
+            lock.execute(&mut connection).await.expect("the lock");
+            work.await
+        }
+        Location::Postgres(url) => {
+            let mut connection = PgConnection::connect(url.expose_secret()).await.expect("the test server");
+            lock.execute(&mut connection).await.expect("the lock");
+            work.await
+        }
+    }
 }

@@ -102,6 +102,11 @@ impl Toolbox {
         run(definition, arguments, self, context).await
     }
 
+    /// For the operator: each MCP server, with what was found or what is wrong.
+    pub async fn diagnose(&self) -> Vec<(String, Result<String, String>)> {
+        self.mcp.diagnose().await
+    }
+
     /// Ends the MCP servers that were started as child processes.
     pub async fn shutdown(&self) {
         self.mcp.shutdown().await;

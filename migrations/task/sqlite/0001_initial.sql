@@ -47,6 +47,8 @@ CREATE TABLE tasks (
     parent_id TEXT,
     -- The title that a task file was applied under.
     file_title TEXT,
+    -- That file had a `status`.
+    file_sets_status BOOLEAN NOT NULL,
     latest_run_id TEXT,
     spec BLOB NOT NULL,
     PRIMARY KEY (owner, id)

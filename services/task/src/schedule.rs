@@ -94,6 +94,7 @@ async fn fire(app: &Arc<App>, owner: &Owner, id: &str) -> Result<()> {
             if !matches!(refusal, Error::Precondition { reason: "TASK_IS_RUNNING" | "AGENT_PAUSED", .. }) {
                 write.jobs.extend(delivery::job_for_skip(&stored.task, now, &detail));
             }
+            tracing::info!(task = id, "a schedule's slot was skipped; the task's activity has the cause");
             write.activity.push(skip(detail));
             write.task = Some(without_run);
             app.writer.write(Arc::new(write)).await?;

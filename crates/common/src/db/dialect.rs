@@ -144,6 +144,10 @@ pub(super) fn sqlite(query: Query) -> Result<Vec<(String, SqliteArguments)>> {
     Ok(statements)
 }
 
+pub(super) fn is_full(refusal: &dyn DatabaseError) -> bool {
+    matches!(refusal.code().as_deref(), Some("13" | "53100"))
+}
+
 /// Whether a refusal is about the database's condition and not about the statement.
 pub(super) fn is_passing(refusal: &dyn DatabaseError) -> bool {
     let code = refusal.code().unwrap_or_default();

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Row as _};
-use tokio::{runtime::Handle, task::spawn_blocking, time::timeout};
+use tokio::time::timeout;
 
 use super::{Db, Pools, Query, dialect};
 use crate::{Error, Result};
@@ -54,13 +54,7 @@ impl Group {
 
     pub async fn commit(self, db: &Db) -> Result<Verdict> {
         let pool = match &db.0 {
-            // On a thread of its own, or each statement's answer would queue behind the runtime's other tasks.
-            Pools::Sqlite { .. } => {
-                let (db, runtime) = (db.clone(), Handle::current());
-                return spawn_blocking(move || runtime.block_on(self.step_by_step(&db)))
-                    .await
-                    .map_err(Error::internal)?;
-            }
+            Pools::Sqlite { .. } => return self.step_by_step(db).await,
             Pools::Postgres(pool) => pool,
         };
         let Some((text, arguments)) = dialect::postgres_group(self)? else { return Ok(Verdict::Committed(vec![])) };

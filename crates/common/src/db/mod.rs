@@ -87,16 +87,15 @@ impl Tx {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::*;
-        let passing = match &error {
+        let cause = match &error {
             Database(refusal) if refusal.is_unique_violation() => return Self::Conflict,
-            Database(refusal) => dialect::is_passing(refusal.as_ref()),
-            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed | BeginFailed => true,
-            _ => false,
+            Database(refusal) if dialect::is_full(refusal.as_ref()) => {
+                return Self::Unavailable("the database's disk is full; free some space, and try again".into());
+            }
+            Database(refusal) if dialect::is_passing(refusal.as_ref()) => refusal.message().to_owned(),
+            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed | BeginFailed => error.to_string(),
+            _ => return Self::internal(error),
         };
-        if passing {
-            Self::Unavailable(format!("the database is not available ({error}); try again"))
-        } else {
-            Self::internal(error)
-        }
+        Self::Unavailable(format!("the database is not available ({cause}); try again"))
     }
 }

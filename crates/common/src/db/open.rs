@@ -74,7 +74,9 @@ async fn open_sqlite(path: &Path, lock: File, schema: &Schema) -> anyhow::Result
         .row_buffer_size(512)
         .disable_statement_logging();
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-    let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-8192")).await?;
+    // A longer log lets a checkpoint write each busy page once for many commits.
+    let writing = options.clone().pragma("cache_size", "-8192").pragma("wal_autocheckpoint", "8000");
+    let writer = pool(1).connect_with(writing).await?;
     migrator(schema, schema.sqlite).run(&writer).await.map_err(explain)?;
     Ok(Db(Pools::Sqlite { writer, readers: pool(4).connect_lazy_with(options), _lock: Arc::new(lock) }))
 }
@@ -83,7 +85,14 @@ async fn open_postgres(url: &SecretString, schema: &Schema) -> anyhow::Result<Db
     let options: PgConnectOptions = url.expose_secret().parse()?;
     let options = options.application_name(&format!("legwork-{}", schema.service)).disable_statement_logging();
     // Connecting once outside the pool reports the real cause, where the pool would only time out.
-    options.connect().await?.close().await?;
+    let refused = |error: sqlx::Error| match error.as_database_error() {
+        Some(refusal) if refusal.code().as_deref() == Some("3D000") => {
+            anyhow!("{}; make it with createdb", refusal.message())
+        }
+        Some(refusal) => anyhow!("{}", refusal.message()),
+        None => error.into(),
+    };
+    options.connect().await.map_err(refused)?.close().await?;
     let pool = PgPoolOptions::new()
         .max_connections(10)
         .acquire_timeout(Duration::from_secs(5))

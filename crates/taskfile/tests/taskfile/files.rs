@@ -36,6 +36,17 @@ fn every_key_reaches_its_field() {
 }
 
 #[test]
+fn input_reaches_the_model_as_it_was_typed() {
+    let typed = "input:\n  issue: It's bug #12 # a comment\n  tag: #sale\n  versions:\n    - 1.10\n    - 12e3\n    - 1.5\n  \
+                 count: 7 # a comment\n  notes: |\n    v: 1.10\n    - see #3\n  flow: [2.50]";
+    let expected = json!({
+        "issue": "It's bug #12", "tag": "#sale", "versions": ["1.10", "12e3", 1.5], "count": 7.0,
+        "notes": "v: 1.10\n- see #3\n", "flow": [2.5],
+    });
+    assert_eq!(to_json(&task(typed)).unwrap()["input"], expected);
+}
+
+#[test]
 fn bare_values_mean_what_they_say() {
     for when in ["@daily", "*/5 * * * *", "0 8 * * MON#1", "time:2030-01-31T08:00:00+01:00"] {
         assert_eq!(task(&format!("when: {when} # a comment")).schedule.unwrap().when, when);

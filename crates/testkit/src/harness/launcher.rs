@@ -62,6 +62,14 @@ impl Launcher {
         self.folder.path()
     }
 
+    /// Where the services' tables are.
+    pub fn location(&self) -> legwork_common::db::Location {
+        match self.database.url() {
+            Some(_) => self.database.location(),
+            None => legwork_common::db::Location::Folder(self.data_dir()),
+        }
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.folder().join("data")
     }

@@ -29,10 +29,16 @@ impl Servers {
     pub fn get(&self, owner: &Owner, name: &str) -> Result<&Server, String> {
         self.0.get(name).filter(|server| server.admits(owner)).ok_or_else(|| {
             format!(
-                "the operator has declared no MCP server {:?} for the owner {owner} in legwork.toml",
+                "the operator has declared no MCP server {:?} for the owner {owner} in legwork.toml, which is read only \
+                 if --config names it",
                 text::head(name, 80)
             )
         })
+    }
+
+    pub async fn diagnose(&self) -> Vec<(String, Result<String, String>)> {
+        join_all(self.0.iter().map(async |(name, server)| (format!("MCP server {name}"), server.diagnose().await)))
+            .await
     }
 
     pub async fn shutdown(&self) {

@@ -74,6 +74,18 @@ impl Server {
         })
     }
 
+    /// For the operator, who may see commands and addresses.
+    pub async fn diagnose(&self) -> Result<String, String> {
+        self.connect().await.map_err(|error| self.endpoint.redact(format!("{error:#}")))?;
+        let tools = self.list().await?;
+        let names: Vec<_> = tools.iter().filter_map(|tool| Some(tool.mcp.as_ref()?.tool.as_str())).collect();
+        let listed = text::shorten(&names.join(", "), 600).into_owned();
+        match self.settings.safe.iter().find(|safe| *safe != "*" && !names.contains(&safe.as_str())) {
+            Some(unknown) => Err(format!("`safe` names {unknown:?}, which is not among its tools: {listed}")),
+            None => Ok(format!("answers, with the tools {listed}")),
+        }
+    }
+
     /// An outage must not cost a schedule its slot or hold up others, so the last list stands in while it lasts.
     async fn list_or_recall(&self) -> Result<Arc<[Definition]>, String> {
         let last = self.last_listed.lock().clone();
@@ -178,6 +190,10 @@ impl Server {
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, String> {
+        self.connect().await.map_err(|error| self.unreachable(format!("{error:#}"), "cannot be reached"))
+    }
+
+    async fn connect(&self) -> anyhow::Result<Arc<Connection>> {
         let current_or_new = async {
             let mut current = self.connection.lock().await;
             match current.as_ref().filter(|connection| !connection.is_transport_closed()) {
@@ -185,9 +201,7 @@ impl Server {
                 None => Ok(current.insert(self.endpoint.connect().await?.into()).clone()),
             }
         };
-        let connected: anyhow::Result<_> =
-            timeout(START_TIMEOUT, current_or_new).await.unwrap_or_else(|late| Err(late.into()));
-        connected.map_err(|error| self.unreachable(format!("{error:#}"), "cannot be reached"))
+        timeout(START_TIMEOUT, current_or_new).await?
     }
 
     fn describe(&self, error: &ServiceError) -> String {
@@ -208,7 +222,7 @@ impl Server {
     /// The cause is for the operator alone, since it names commands and addresses.
     fn unreachable(&self, cause: String, problem: &str) -> String {
         tracing::warn!(server = self.name, cause = self.endpoint.redact(cause), "an MCP server {problem}");
-        format!("the MCP server {} {problem} (Legwork's log has the cause)", self.name)
+        format!("the MCP server {} {problem} (`legwork doctor` or the server's log has the cause)", self.name)
     }
 
     pub async fn shutdown(&self) {

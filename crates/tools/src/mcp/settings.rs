@@ -68,6 +68,10 @@ impl McpServerSettings {
             self.bearer_token_env.is_none() && self.headers_from.is_empty(),
             "bearer_token_env and headers_from go with url; a command takes env_from"
         );
+        ensure!(
+            command.exists() || !command.to_string_lossy().contains(' '),
+            "command must be the program alone; put its arguments in a list, as in args = [\"--flag\", \"value\"]"
+        );
         let mut env: Vec<_> = self.env.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
         for (name, variable) in &self.env_from {
             env.push((name.clone(), required(&format!("env_from.{name}"), variable)?));

@@ -44,5 +44,5 @@ async fn shutdown_ends_the_child() {
 #[tokio::test]
 async fn a_command_that_cannot_start_refuses_the_launch_without_showing_it_to_the_owner() {
     let refusal = Bench::new("mcp.gone.command = './no-such-program'").await.offer("gone/*").await.unwrap_err();
-    assert_eq!(refusal, "the MCP server gone cannot be reached (Legwork's log has the cause)");
+    assert_eq!(refusal, "the MCP server gone cannot be reached (`legwork doctor` or the server's log has the cause)");
 }

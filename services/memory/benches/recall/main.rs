@@ -15,10 +15,6 @@ use legwork_memory::DEFAULT_MODEL;
 
 use crate::{data::Corpus, server::Server};
 
-/// As in the `legwork` binary.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const PARTS: &str = "name one or more parts: locomo, scifact, 600, or a larger number of memories";
 
 #[tokio::main]

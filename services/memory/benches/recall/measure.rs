@@ -14,7 +14,7 @@ use super::data::{Corpus, Query};
 pub async fn store(client: &Client, findings: &[Finding]) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for batch in findings.chunks(1_000) {
-        let request = BatchStoreFindingsRequest { findings: batch.to_vec() };
+        let request = BatchStoreFindingsRequest { findings: batch.to_vec(), validate_only: false };
         let results = client.memory().batch_store_findings(request).await?.into_inner().results;
         ids.extend(results.into_iter().map(|result| result.id));
     }

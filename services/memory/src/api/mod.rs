@@ -56,10 +56,14 @@ impl MemoryService for Api {
         &self,
         request: Request<BatchStoreFindingsRequest>,
     ) -> Answer<BatchStoreFindingsResponse> {
-        let (owner, BatchStoreFindingsRequest { findings }) = admitted::<Owner, _>(request)?;
+        let (owner, BatchStoreFindingsRequest { findings, validate_only }) = admitted::<Owner, _>(request)?;
         let of = owner.clone();
         let check = move || each("findings", findings, MAX_BATCH, |field, item| validate::finding(&of, field, item));
-        let written = self.store.add(&owner, blocking(check).await??).await?;
+        let drafts = blocking(check).await??;
+        if validate_only {
+            return Ok(Response::new(Default::default()));
+        }
+        let written = self.store.add(&owner, drafts).await?;
         Ok(Response::new(BatchStoreFindingsResponse { results: self.settled(&owner, written).await }))
     }
 
@@ -76,10 +80,14 @@ impl MemoryService for Api {
     }
 
     async fn import_memories(&self, request: Request<ImportMemoriesRequest>) -> Answer<ImportMemoriesResponse> {
-        let (owner, ImportMemoriesRequest { memories }) = admitted::<Owner, _>(request)?;
+        let (owner, ImportMemoriesRequest { memories, validate_only }) = admitted::<Owner, _>(request)?;
         let of = owner.clone();
         let check = move || each("memories", memories, MAX_BATCH, |field, item| validate::exported(&of, field, item));
-        let written = self.store.import(&owner, blocking(check).await??).await?;
+        let drafts = blocking(check).await??;
+        if validate_only {
+            return Ok(Response::new(Default::default()));
+        }
+        let written = self.store.import(&owner, drafts).await?;
         Ok(Response::new(ImportMemoriesResponse { results: self.settled(&owner, written).await }))
     }
 

@@ -68,10 +68,12 @@ async fn a_bad_finding_is_refused_by_field_and_takes_its_batch_with_it() {
         (Finding { expire_time: no_time, ..fine() }, "expire_time"),
         (superseding("fine", "[#m_1]"), "supersedes"),
     ] {
-        let request = BatchStoreFindingsRequest { findings: vec![fine(), bad] };
+        let request = BatchStoreFindingsRequest { findings: vec![fine(), bad], validate_only: false };
         assert_refused(ann.api().batch_store_findings(request).await, Code::InvalidArgument, words);
     }
-    let batch = async |findings| ann.api().batch_store_findings(BatchStoreFindingsRequest { findings }).await;
+    let batch = async |findings| {
+        ann.api().batch_store_findings(BatchStoreFindingsRequest { findings, validate_only: false }).await
+    };
     assert_refused(batch(vec![fine(); 1_001]).await, Code::InvalidArgument, "limit is 1000");
     assert_refused(batch(vec![fine(), superseding("new", "m_none")]).await, Code::NotFound, "m_none");
     assert!(ann.export().await.is_empty());

@@ -2,7 +2,7 @@
 
 use legwork_memory::Embedder;
 use legwork_proto::memory::PurgeOwnerRequest;
-use legwork_testkit::Database;
+use legwork_testkit::{Database, while_locked};
 
 use crate::support::*;
 
@@ -91,8 +91,12 @@ async fn one_owners_waiting_writes_leave_connections_for_the_others() {
         tokio::time::sleep(std::time::Duration::from_millis(500)).await;
         assert_eq!(bob.recall("ice").await, ["Ice is cold"]);
     };
-    database
-        .while_locked("memory", "UPDATE memory_owners SET sequence = sequence WHERE owner = 'ann'", meanwhile)
-        .await;
+    while_locked(
+        database.location(),
+        "memory",
+        "UPDATE memory_owners SET sequence = sequence WHERE owner = 'ann'",
+        meanwhile,
+    )
+    .await;
     assert_eq!(writes.join_all().await.len(), 30);
 }

@@ -6,7 +6,12 @@ use tonic::{Code, Status};
 use crate::support::*;
 
 async fn import(caller: &Caller, memories: Vec<Memory>) -> Result<Vec<StoreResult>, Status> {
-    Ok(caller.api().import_memories(ImportMemoriesRequest { memories }).await?.into_inner().results)
+    Ok(caller
+        .api()
+        .import_memories(ImportMemoriesRequest { memories, validate_only: false })
+        .await?
+        .into_inner()
+        .results)
 }
 
 #[tokio::test]

@@ -107,7 +107,7 @@ impl Caller {
     }
 
     pub async fn batch(&self, findings: impl IntoIterator<Item = Finding>) -> Vec<StoreResult> {
-        let request = BatchStoreFindingsRequest { findings: findings.into_iter().collect() };
+        let request = BatchStoreFindingsRequest { findings: findings.into_iter().collect(), validate_only: false };
         self.api().batch_store_findings(request).await.unwrap().into_inner().results
     }
 

@@ -11,7 +11,7 @@ use tonic::Request;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use super::{Api, Reply, memory::relay, open, reply};
-use crate::app::App;
+use crate::{app::App, worker::lease};
 
 const PROBE: Duration = Duration::from_secs(3);
 
@@ -26,6 +26,7 @@ impl SystemService for Api {
             owner_id: caller.owner.to_string(),
             admin: caller.is_admin(),
             server_version: env!("CARGO_PKG_VERSION").into(),
+            providers: self.app.models.providers(),
             default_model: self.app.models.default_model().unwrap_or_default().into(),
         })
     }
@@ -34,7 +35,8 @@ impl SystemService for Api {
         let (caller, _) = open(request)?;
         let app = &self.app;
         let provider = async { app.models.resolve("")?.probe().await };
-        let (database, status, provider) = tokio::join!(database(app), memory_status(app, &caller.owner), provider);
+        let (database, status, provider, servers) =
+            tokio::join!(writable_database(app), memory_status(app, &caller.owner), provider, app.toolbox.diagnose());
         let memory = status.clone().map(|status| format!("answers; this owner has {} memories", status.memories));
         let embedder = status.map_err(|_| "unknown until the memory service answers".to_owned()).and_then(embedder);
         let check = |(name, finding): (&str, Finding)| Check {
@@ -44,7 +46,17 @@ impl SystemService for Api {
         };
         let findings =
             [("database", database), ("memory service", memory), ("embedder", embedder), ("provider", provider)];
-        reply(DiagnoseResponse { checks: findings.map(check).into() })
+        let servers = servers.iter().map(|(name, finding)| (name.as_str(), finding.clone()));
+        reply(DiagnoseResponse { checks: findings.into_iter().chain(servers).map(check).collect() })
+    }
+}
+
+/// A full disk still answers reads.
+async fn writable_database(app: &App) -> Finding {
+    let answers = database(app).await?;
+    match tokio::time::timeout(PROBE, lease::renew(app)).await {
+        Ok(written) => written.map(|()| format!("{answers} and takes writes")).map_err(|error| error.to_string()),
+        Err(_) => Err(format!("{answers}, but does not finish a write")),
     }
 }
 

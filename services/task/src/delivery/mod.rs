@@ -119,7 +119,10 @@ async fn carry_out(app: &App, owner: &Owner, job: &Job) -> Result<(), SendError>
 
 async fn deliver(app: &App, owner: &Owner, job: &Job) -> Result<(), SendError> {
     let Some(channel) = channels::find(&app.db, owner, &job.channel_id).await.map_err(passing)? else {
-        let message = format!("there is no channel {:?}; create it with CreateChannel", job.channel_id);
+        let message = format!(
+            "there is no channel {:?}; create it with CreateChannel or `legwork channels create`",
+            job.channel_id
+        );
         return Err(SendError { message, permanent: true, retry_after: None });
     };
     let format = match channel.format() {

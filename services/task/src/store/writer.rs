@@ -21,11 +21,13 @@ impl Writer {
     pub fn start(db: Db, notifier: Arc<Notifier>) -> Self {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         tokio::spawn(async move {
-            let mut waiting = Vec::new();
+            let (mut waiting, mut failing) = (Vec::new(), false);
             while receiver.recv_many(&mut waiting, MAX_BATCH).await > 0 {
                 let (writes, replies): (Vec<_>, Vec<oneshot::Sender<_>>) = waiting.drain(..).unzip();
                 metrics::histogram!("legwork_commit_batch_size").record(writes.len() as f64);
-                for (reply, outcome) in replies.into_iter().zip(commit(&db, &notifier, &writes).await) {
+                let outcomes = commit(&db, &notifier, &writes).await;
+                failing = log_change(failing, &outcomes[0]);
+                for (reply, outcome) in replies.into_iter().zip(outcomes) {
                     let _ = reply.send(outcome);
                 }
             }
@@ -39,6 +41,17 @@ impl Writer {
         let _ = self.0.send((write, reply));
         outcome.await.unwrap_or_else(|_| Err(Error::internal("the writer has stopped").into()))
     }
+}
+
+/// One line when writes begin to fail and one when they work again. Returns whether they are failing.
+fn log_change(was_failing: bool, outcome: &Outcome) -> bool {
+    let cause = if let Err(Refusal::Failed(Error::Unavailable(cause))) = outcome { Some(cause) } else { None };
+    match (was_failing, cause) {
+        (false, Some(cause)) => tracing::error!("runs are waiting, since {cause}"),
+        (true, None) => tracing::info!("the database takes writes again"),
+        _ => {}
+    }
+    cause.is_some()
 }
 
 async fn commit(db: &Db, notifier: &Notifier, writes: &[Arc<Write>]) -> Vec<Outcome> {

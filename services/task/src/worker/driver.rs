@@ -64,6 +64,9 @@ async fn steps(journal: &mut Journal, claimed: bool) -> Result<(), Setback> {
             probation = journal.unless_interrupted(app.probation.acquire()).await;
         }
         let crashed = journal.state.run.state() == RunState::Running;
+        if crashed {
+            tracing::info!(run = journal.state.run.id, "resuming a run whose worker was lost");
+        }
         journal.record(Entry::state_changed(
             RunState::Running,
             if crashed { "resumed after its worker was lost" } else { "" },

@@ -264,6 +264,9 @@ impl Journal {
             self.hold = None;
         }
         let ended = run.state().is_final();
+        if let Some(failure) = &run.failure {
+            tracing::info!(run = run.id, task = run.task_id, reason = failure.reason().as_str_name(), "a run failed");
+        }
         app.hub.publish(&run.id, || Head {
             sequence: run.last_sequence,
             ended,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use legwork_common::{Error, Owner, Result, check, id};
 use legwork_proto::{
-    task::{ApplyTaskFileRequest, Task, activity::Kind},
+    task::{ApplyTaskFileRequest, Task, activity::Kind, schedule::Status},
     time,
 };
 use prost_types::FieldMask;
@@ -29,7 +29,7 @@ pub(super) async fn draft(app: &App, owner: &Owner, given: Task) -> Result<(Stor
     check_parent(app, owner, &task).await?;
     let mut write = Write::new(owner.clone());
     write.activity.push(activity::new(Kind::TaskCreated, now.as_microsecond(), &task.id, "", &task.title));
-    Ok((Stored { task, revision: 0, file_title: None }, write))
+    Ok((Stored { task, revision: 0, file_title: None, file_sets_status: false }, write))
 }
 
 /// Stores a task without launching it.
@@ -52,7 +52,8 @@ pub(super) async fn update(app: &App, owner: &Owner, given: &Task, mask: Option<
         let stored = tasks::get(&app.db, owner, &given.id).await?;
         let mut task = stored.task.clone();
         validate::masked(&mut task, given, mask, &OUTPUT_ONLY)?;
-        replace(app, owner, stored, task).await
+        let file_sets_status = stored.file_sets_status;
+        replace(app, owner, stored, task, file_sets_status).await
     })
     .await
 }
@@ -67,35 +68,31 @@ pub(super) async fn apply_file(app: &App, owner: &Owner, request: &ApplyTaskFile
     if schedule.time_zone.is_empty() {
         schedule.time_zone.clone_from(&request.time_zone);
     }
+    let file_sets_status = schedule.status() != Status::Unspecified;
     until_uncontested(|| async {
         let Some(stored) = tasks::applied_as(&app.db, owner, &file.title).await? else {
             let (stored, write) = draft(app, owner, file.clone()).await?;
             check_agent(app, owner, &stored.task).await?;
-            return save(app, Stored { file_title: Some(file.title.clone()), ..stored }, write).await;
+            return save(app, Stored { file_title: Some(file.title.clone()), file_sets_status, ..stored }, write).await;
         };
         // The file decides everything that a file can say.
-        let Task { id, parent_task_id, metadata, model, state, latest_run_id, create_time, update_time, .. } =
+        let Task { id, parent_task_id, metadata, state, latest_run_id, create_time, update_time, .. } =
             stored.task.clone();
-        let task = Task {
-            id,
-            parent_task_id,
-            metadata,
-            model,
-            state,
-            latest_run_id,
-            create_time,
-            update_time,
-            ..file.clone()
-        };
-        replace(app, owner, stored, task).await
+        let mut task =
+            Task { id, parent_task_id, metadata, state, latest_run_id, create_time, update_time, ..file.clone() };
+        // But a task that someone paused does not start spending again because its folder was applied.
+        if let (false, false, Some(before)) = (file_sets_status, stored.file_sets_status, &stored.task.schedule) {
+            task.schedule.get_or_insert_default().status = before.status;
+        }
+        replace(app, owner, stored, task, file_sets_status).await
     })
     .await
 }
 
-async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task) -> Result<Task> {
+async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task, file_sets_status: bool) -> Result<Task> {
     let (before, now) = (&stored.task, app.clock.now());
     validate::task(&mut task, before.schedule.as_ref(), now)?;
-    if task == *before {
+    if task == *before && file_sets_status == stored.file_sets_status {
         return Ok(task);
     }
     if task.agent_id != before.agent_id {
@@ -110,7 +107,7 @@ async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task) -> Re
     task.update_time = Some(time::from_jiff(now));
     let mut write = Write::new(owner.clone());
     write.activity.push(activity::new(Kind::TaskUpdated, now.as_microsecond(), &task.id, "", &task.title));
-    save(app, Stored { task, ..stored }, write).await
+    save(app, Stored { task, file_sets_status, ..stored }, write).await
 }
 
 pub(super) async fn check_agent(app: &App, owner: &Owner, task: &Task) -> Result<()> {
