@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 use clap::Args;
-use legwork_proto::task::{ApplyTaskFileRequest, ListTasksRequest, Task};
+use legwork_proto::task::{ApplyTaskFileRequest, ListTasksRequest, Task, schedule::Status};
 use legwork_taskfile::Timetable;
 
 use super::{
@@ -33,9 +33,12 @@ pub struct Apply {
     /// Only check the files, and print the tasks that they describe
     #[arg(long)]
     dry_run: bool,
-    /// Also start a run of each, and list the runs
+    /// Also start a run of each that is not disabled, and list the runs
     #[arg(long, conflicts_with = "dry_run")]
     launch: bool,
+    /// Launch, and wait for all the runs. It fails unless all succeed
+    #[arg(short, long, conflicts_with = "dry_run")]
+    watch: bool,
 }
 
 pub struct TaskFile {
@@ -67,6 +70,7 @@ impl Apply {
             let tasks = files.into_iter().map(|file| preview(file.task, &time_zone));
             return printer.list(&tasks.collect::<anyhow::Result<Vec<_>>>()?);
         }
+        let launch = self.launch || self.watch;
         let apply = async |session: &Session| {
             let scheduled =
                 if files.iter().any(|file| has_timetable(&file.task)) { scheduled(session).await? } else { vec![] };
@@ -79,13 +83,15 @@ impl Apply {
             }
             warn_of_renames(&scheduled, &tasks);
             warnings::about(session, &tasks).await?;
-            if !self.launch {
+            if !launch {
                 return printer.list(&tasks);
             }
-            let ids = tasks.into_iter().map(|task| task.id).collect();
-            Start::default().many(&session.client, printer, ids, How::Launch { input: None }).await
+            let ids = tasks.into_iter().filter(|task| !is_disabled(task)).map(|task| task.id).collect();
+            Start { watch: self.watch, ..Start::default() }
+                .many(&session.client, printer, ids, How::Launch { input: None })
+                .await
         };
-        target.with(if self.launch { Need::Server } else { Need::Folder }, apply).await
+        target.with(if launch { Need::Server } else { Need::Folder }, apply).await
     }
 
     /// Reports every file's mistake, and applies none unless all are sound.
@@ -120,6 +126,10 @@ impl Apply {
         }
         if problems.is_empty() { Ok(files) } else { Err(Exit::Invalid.because(problems.join("\nerror: "))) }
     }
+}
+
+fn is_disabled(task: &Task) -> bool {
+    task.schedule.as_ref().is_some_and(|schedule| schedule.status() == Status::Disabled)
 }
 
 fn has_timetable(task: &Task) -> bool {
@@ -159,7 +169,6 @@ fn is_plain_document(path: &Path) -> bool {
 
 /// The task with its next fire time, as the server would work it out.
 fn preview(mut task: Task, default_zone: &str) -> anyhow::Result<Task> {
-    use legwork_proto::task::schedule::Status;
     let schedule = task.schedule.get_or_insert_default();
     if schedule.time_zone.is_empty() {
         schedule.time_zone = default_zone.to_owned();

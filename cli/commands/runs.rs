@@ -11,6 +11,7 @@ use legwork_proto::{
 
 use super::{
     paging::{self, Limit, pages},
+    tasks::task_id,
     values::choice,
 };
 use crate::{
@@ -103,7 +104,7 @@ impl Runs {
         match self {
             Self::List { task, state, limit } => {
                 let request = ListRunsRequest {
-                    task_id: task.unwrap_or_default(),
+                    task_id: task_id(client, task.unwrap_or_default()).await?,
                     state: state.unwrap_or_default(),
                     page_size: limit.page_size(),
                     ..Default::default()

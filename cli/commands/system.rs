@@ -9,7 +9,10 @@ use legwork_proto::task::{
 };
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
-use super::paging::{Limit, pages};
+use super::{
+    paging::{Limit, pages},
+    tasks::task_id,
+};
 use crate::{
     exit::{self, Exit},
     files, notes,
@@ -29,8 +32,8 @@ pub struct Activity {
 
 impl Activity {
     pub async fn execute(self, session: &Session, printer: Printer) -> anyhow::Result<()> {
-        let (task_id, page_size) = (self.task.unwrap_or_default(), self.limit.page_size());
-        let request = ListActivityRequest { task_id, page_size, ..Default::default() };
+        let task_id = task_id(&session.client, self.task.unwrap_or_default()).await?;
+        let request = ListActivityRequest { task_id, page_size: self.limit.page_size(), ..Default::default() };
         self.limit.print(printer, pages!(session.client.tasks(), list_activity, request, activities)).await
     }
 }

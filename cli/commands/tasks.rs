@@ -283,7 +283,7 @@ async fn update(session: &Session, printer: Printer, id: String, fields: Fields,
 }
 
 /// `name` is a task's id, the id of one of its runs, or a title that only one task has.
-async fn task_id(client: &Client, name: String) -> anyhow::Result<String> {
+pub async fn task_id(client: &Client, name: String) -> anyhow::Result<String> {
     if name.starts_with("t_") || name.is_empty() {
         return Ok(name);
     }

@@ -50,6 +50,9 @@ pub async fn wait(client: &Client, run: Run) -> anyhow::Result<Run> {
 
 /// Lists the runs once all have ended. An error unless all succeeded.
 pub async fn wait_for_all(client: &Client, runs: Vec<Run>, printer: Printer) -> anyhow::Result<()> {
+    if runs.is_empty() {
+        return printer.list(&runs);
+    }
     terminal::note(format!("Waiting for {} …", format::count(runs.len(), "run")));
     let (bar, mut ended) = (terminal::progress_bar("Ended", runs.len() as u64), Vec::new());
     // One after the other, which takes no longer and holds one stream.

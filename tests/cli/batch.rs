@@ -31,6 +31,10 @@ async fn a_batch_is_launched_awaited_and_only_its_failures_retried() {
     assert_eq!((retried.as_array().unwrap().len(), retried[0]["state"].as_str()), (1, Some("SUCCEEDED")));
     assert_eq!(legwork.model.requests().len(), 5);
     assert_has(&legwork.server.log(), "MODEL_ERROR");
+
+    legwork.model.set_script(|_| Reply::quota_spent());
+    legwork.write("cases/off.md", "---\ntitle: Off\nstatus: disabled\n---\nNot now.");
+    assert_fails(cli(&legwork, "apply cases --watch").await, 1, "4 runs did not succeed");
 }
 
 #[tokio::test]
@@ -43,6 +47,9 @@ async fn a_task_is_named_by_its_id_a_runs_id_or_a_title_that_only_it_has() {
     let run_id = run["id"].as_str().unwrap();
     value(&legwork, &format!("runs wait {run_id}")).await;
     assert_eq!(json(&legwork, &format!("tasks retry {run_id}")).await["taskId"], id);
+
+    assert_has(&value(&legwork, "activity --task Prices").await, run_id);
+    assert_has(&value(&legwork, "runs list --task Prices").await, run_id);
 
     value(&legwork, "tasks create -t Prices -b Again").await;
     assert_fails(cli(&legwork, "tasks delete Prices").await, 2, "2 tasks have the title");
@@ -73,4 +80,18 @@ async fn a_pause_outlasts_apply_unless_the_file_says_or_said_otherwise() {
     assert_eq!(status_after("priority: high").await, "PAUSED");
     assert_eq!(status_after("status: disabled").await, "DISABLED");
     assert_eq!(status_after("").await, "ENABLED");
+}
+
+#[tokio::test]
+async fn a_model_that_was_set_by_hand_outlasts_apply_likewise() {
+    let legwork = legwork!().launcher().await;
+    let model_after = async |settings: &str| {
+        legwork.write("a.md", format!("---\ntitle: A\n{settings}\n---\nGo"));
+        json(&legwork, "apply a.md").await[0]["model"].take()
+    };
+    model_after("").await;
+    value(&legwork, "tasks update A --model ollama/mine").await;
+    assert_eq!(model_after("").await, "ollama/mine");
+    assert_eq!(model_after("model: offline").await, "offline");
+    assert!(model_after("").await.is_null());
 }

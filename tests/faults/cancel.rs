@@ -1,7 +1,7 @@
 //! Cancelling and timing out.
 
 use legwork_proto::task::{CancelRunRequest, DeleteAgentRequest, DeleteTaskRequest, failure::Reason, run::State};
-use legwork_testkit::{ClientExt, Reply, legwork, task};
+use legwork_testkit::{ClientExt, Gate, Reply, change_rows, legwork, task};
 use tonic::Code;
 
 use crate::*;
@@ -66,4 +66,15 @@ async fn a_task_or_agent_with_a_live_run_is_deleted_only_after_a_cancel() {
     legwork.cancel(&run.id).await;
     legwork.wait(&run.id).await;
     assert!(delete().await.iter().all(Result::is_ok));
+}
+
+#[tokio::test]
+async fn a_cancel_whose_notice_was_lost_is_heard_at_the_next_commit() {
+    let gate = Gate::new();
+    let legwork = legwork!().replies([Reply::progress("One").after(&gate), Reply::complete("Done.")]).start().await;
+    let run = legwork.launch(task("Unwanted")).await;
+    legwork.model.request(0).await;
+    change_rows(legwork.location(), "task", "UPDATE runs SET cancel = TRUE").await;
+    gate.open();
+    assert_eq!((legwork.wait(&run.id).await.state(), legwork.model.requests().len()), (State::Cancelled, 1));
 }

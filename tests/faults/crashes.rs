@@ -1,7 +1,7 @@
 //! A server that is killed, stopped or loses what it depends on.
 
 use legwork_proto::task::{failure::Reason, run::State, run_event::Kind};
-use legwork_testkit::{ClientExt, Gate, Reply, by_step, in_order, json, legwork, task, while_locked};
+use legwork_testkit::{ClientExt, Gate, Reply, by_step, change_rows, in_order, json, legwork, task, while_locked};
 
 use crate::*;
 
@@ -145,4 +145,16 @@ async fn waiting_for_the_database_does_not_count_towards_the_timeout() {
     };
     while_locked(legwork.location(), "task", "UPDATE runs SET epoch = epoch", outage).await;
     assert_succeeded(&legwork.wait(&run.id).await);
+}
+
+#[tokio::test]
+async fn a_worker_is_fenced_off_as_soon_as_its_run_is_freed_and_before_anyone_else_writes() {
+    let gate = Gate::new();
+    let replies = [Reply::complete("From the lost worker.").after(&gate), Reply::complete("From the next.")];
+    let legwork = legwork!().script(in_order(replies)).start().await;
+    let run = legwork.launch(task("Taken away")).await;
+    legwork.model.request(0).await;
+    change_rows(legwork.location(), "task", "UPDATE runs SET holder = '', epoch = epoch + 1").await;
+    gate.open();
+    assert_eq!(legwork.wait(&run.id).await.output, "From the next.");
 }

@@ -48,19 +48,24 @@ impl Entry<'_> {
         }
     }
 
-    pub fn yaml<T: DeserializeOwned + Default>(&self) -> Result<T, ParseError> {
+    /// The entry as YAML, under the key `value`.
+    pub fn document(&self) -> String {
+        // The closing bracket of pasted JSON stands at the margin, where YAML does not allow it.
+        let more: String = self.more.iter().map(|line| format!(" {}\n", spaced(line))).collect();
+        format!("value: {}\n{more}", self.value)
+    }
+
+    pub fn read<T: DeserializeOwned + Default>(&self, document: &str) -> Result<T, ParseError> {
         #[derive(serde::Deserialize)]
         struct Document<T> {
             value: Option<T>,
         }
-        // The closing bracket of pasted JSON stands at the margin, where YAML does not allow it.
-        let more: String = self.more.iter().map(|line| format!(" {}\n", spaced(line))).collect();
         // As in YAML 1.2, `no` stays text, and so does a code such as 007.
         let options = serde_saphyr::options! {
             with_snippet: false, strict_booleans: true, leading_zero_numbers_as_strings: true,
             alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED_VALUES },
         };
-        match serde_saphyr::from_str_with_options::<Document<T>>(&format!("value: {}\n{more}", self.value), options) {
+        match serde_saphyr::from_str_with_options::<Document<T>>(document, options) {
             Ok(document) => Ok(document.value.unwrap_or_default()),
             Err(error) => {
                 let below = error.location().map_or(0, |at| (at.line() as usize).saturating_sub(1));
@@ -75,7 +80,7 @@ impl Entry<'_> {
     fn scalar(&self, begins_comment: impl Fn(&str) -> bool) -> Result<String, ParseError> {
         let first = without_comment(self.value, &begins_comment);
         if is_block_header(first) {
-            return Ok(self.yaml::<String>()?.trim().to_owned());
+            return Ok(self.read::<String>(&self.document())?.trim().to_owned());
         }
         let mut lines = vec![first];
         for (line, text) in (self.line + 1..).zip(&self.more) {
@@ -93,7 +98,7 @@ impl Entry<'_> {
         if let Some(quote) = bare.chars().next().filter(|c| ['"', '\''].contains(c)) {
             // In `"Quiet" week` the quotes are part of the text.
             let quotes_a_part = bare[1..].contains(quote) && !bare.ends_with(quote);
-            match self.yaml::<String>() {
+            match self.read::<String>(&self.document()) {
                 Ok(text) => return Ok(text.trim().to_owned()),
                 Err(_) if quotes_a_part => {}
                 Err(error) => return Err(error),

@@ -1,7 +1,10 @@
 //! The `input` mapping. It is YAML, except where YAML would change what the model is told.
 
+use std::ops::Range;
+
 use prost_types::Struct;
 use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use crate::{
     ParseError,
@@ -9,18 +12,11 @@ use crate::{
 };
 
 pub fn read(entry: &Entry) -> Result<Option<Struct>, ParseError> {
-    let mut value: Value = entry.yaml()?;
-    // Pasted JSON quotes its own text.
-    if !entry.value.starts_with('{') {
-        let mut texts = Vec::new();
-        gather_texts(&value, &mut texts);
-        let texts = texts.join("\n");
-        let mend =
-            |line: &&str| as_typed(line).filter(|_| !texts.contains(line.trim())).unwrap_or_else(|| (*line).into());
-        let more: Vec<String> = entry.more.iter().map(mend).collect();
-        if more != entry.more {
-            value = Entry { more: more.iter().map(String::as_str).collect(), ..*entry }.yaml()?;
-        }
+    let document = entry.document();
+    // First as it stands, which also refuses what is nested too deeply.
+    let mut value: Value = entry.read(&document)?;
+    if let Some(mended) = as_typed(&document).filter(|mended| *mended != document) {
+        value = entry.read(&mended)?;
     }
     match value {
         Value::Null => Ok(None),
@@ -35,32 +31,49 @@ pub fn read(entry: &Entry) -> Result<Option<Struct>, ParseError> {
     }
 }
 
-/// The line with its bare value in quotes, if YAML would cut `bug #12` short or turn `1.10` into 1.1.
-fn as_typed(line: &str) -> Option<String> {
-    let item = line.trim_start().trim_start_matches("- ").trim_start();
-    let value = match item.split_once(": ") {
-        Some((key, value)) if !key.contains(['"', '\'', '{', '[', '#']) => value.trim_start(),
-        None if item.len() < line.trim_start().len() => item,
-        _ => return None,
-    };
-    let typed = prose(value.trim_end());
-    let is_bare = !typed.starts_with(['"', '\'', '{', '[', '|', '>', '&', '*', '!']);
-    let is_respelt = || {
-        let is_whole = typed.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        !is_whole && serde_saphyr::from_str::<f64>(typed).is_ok_and(|number| number.to_string() != typed)
-    };
-    (is_bare && (typed.contains('#') || is_respelt()))
-        .then(|| format!("{}'{}'", &line[..line.len() - value.len()], typed.replace('\'', "''")))
+/// The document with quotes around each bare value that YAML would cut short, as `bug #12`, or respell, as `1.10`.
+/// `None` if it is not YAML.
+fn as_typed(document: &str) -> Option<String> {
+    let (mut mended, mut copied, mut open) = (String::new(), 0, Vec::new());
+    for event in Parser::new_from_str(document) {
+        let (event, span) = event.ok()?;
+        match event {
+            Event::MappingStart { style, .. } | Event::SequenceStart { style, .. } => open.push(style),
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => drop(open.pop()),
+            // Between brackets people quote their text, as in JSON.
+            Event::Scalar { value, style: ScalarStyle::Plain { implicit, .. }, tag: None, .. }
+                if open.len() > 1 && open.last() == Some(&StructureStyle::Block) =>
+            {
+                let place = span.byte_range()?;
+                let place = if implicit { before_hash(document, place.start) } else { Some(place) };
+                let Some(Range { start, end }) = place else { continue };
+                let rest = document.get(end..)?.lines().next().unwrap_or_default();
+                let cut = if rest.trim_start().starts_with('#') { prose(rest) } else { "" };
+                let value = if implicit { "" } else { &value };
+                if start >= copied && (!cut.is_empty() || is_respelt(value) && !rest.trim_start().starts_with(':')) {
+                    mended += &format!("{} {}", &document[copied..start], Value::from(format!("{value}{cut}").trim()));
+                    copied = end + cut.len();
+                }
+            }
+            _ => {}
+        }
+    }
+    Some(mended + &document[copied..])
 }
 
-/// A line that stands in one of these is part of a block of text, and no `name: value`.
-fn gather_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
-    match value {
-        Value::String(text) => texts.push(text),
-        Value::Array(items) => items.iter().for_each(|item| gather_texts(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|item| gather_texts(item, texts)),
-        _ => {}
-    }
+/// Where the value would stand, if the line at `offset` has only a comment after its colon or dash.
+fn before_hash(document: &str, offset: usize) -> Option<Range<usize>> {
+    let start = document.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let (before, _) = document[start..].lines().next()?.split_once(" #")?;
+    let end = start + before.len();
+    before.trim_end().ends_with([':', '-']).then_some(end..end)
+}
+
+/// A version such as `1.10`, or a code such as `12e3`. `2.0` and `1e-3` are plainly numbers.
+fn is_respelt(value: &str) -> bool {
+    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let around = |marks: &[char]| value.split_once(marks).filter(|(before, after)| digits(before) && digits(after));
+    around(&['e', 'E']).is_some() || around(&['.']).is_some_and(|(_, after)| after.len() > 1 && after.ends_with('0'))
 }
 
 /// A `Struct` holds numbers as doubles, which would change the last digits of a long id.

@@ -102,3 +102,8 @@ pub async fn while_locked<T>(database: Location, service: &str, update: &str, wo
         }
     }
 }
+
+/// Changes a service's rows as another replica would, with no notice of it.
+pub async fn change_rows(database: Location, service: &str, update: &str) {
+    while_locked(database, service, &format!("{update}; COMMIT"), async {}).await;
+}

@@ -25,7 +25,7 @@ mod wait;
 mod webhook;
 
 pub use cluster::Cluster;
-pub use database::{Database, postgres_server, while_locked};
+pub use database::{Database, change_rows, postgres_server, while_locked};
 pub use harness::{Builder, ClientExt, Launcher, Legwork, Output, Process, connect, task};
 pub use model::{Dialect, ModelRequest, ModelServer, Reply, Stop, by_step, in_order};
 pub use nix::sys::signal::Signal;

@@ -47,8 +47,8 @@ CREATE TABLE tasks (
     parent_id TEXT,
     -- The title that a task file was applied under.
     file_title TEXT,
-    -- That file had a `status`.
-    file_sets_status BOOLEAN NOT NULL,
+    -- The keys that it had of those that may be set by hand too: 1 for status, 2 for model.
+    file_keys BIGINT NOT NULL,
     latest_run_id TEXT,
     spec BLOB NOT NULL,
     PRIMARY KEY (owner, id)

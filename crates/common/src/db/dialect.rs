@@ -83,7 +83,10 @@ fn postgres_text(query: Query, arguments: &mut PgArguments) -> Result<String> {
 /// A group is one statement, or none if it has nothing to do. A step runs when its rows are read, which is in order.
 /// `fell_short`, from the task service's schema, raises the error that undoes them all.
 pub(super) fn postgres_group(group: Group) -> Result<Option<(String, PgArguments)>> {
-    let (mut arguments, mut steps, mut reads) = (PgArguments::default(), Vec::new(), Vec::new());
+    let (mut arguments, mut steps) = (PgArguments::default(), Vec::new());
+    // The server gives up on a lock before the caller gives up on the server, so that no statement is left waiting.
+    let mut reads =
+        vec!["SELECT CAST(NULL AS TEXT) FROM set_config('lock_timeout', '15s', TRUE) HAVING count(*) = 0".to_owned()];
     for (number, Step { query, report }) in group.steps.into_iter().enumerate() {
         if query.batch_rows() == 0 {
             continue;
@@ -152,8 +155,8 @@ pub(super) fn is_full(refusal: &dyn DatabaseError) -> bool {
 pub(super) fn is_passing(refusal: &dyn DatabaseError) -> bool {
     let code = refusal.code().unwrap_or_default();
     if refusal.try_downcast_ref::<PgDatabaseError>().is_some() {
-        // Connection, transaction state, rollback, resources, shutdown and system errors.
-        return ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.starts_with(class));
+        // Connection, transaction state, rollback, resources, locks, shutdown and system errors.
+        return ["08", "25", "40", "53", "55P03", "57", "58"].iter().any(|class| code.starts_with(class));
     }
     // BUSY, LOCKED, NOMEM, IOERR, FULL and CANTOPEN.
     code.parse::<u32>().is_ok_and(|code| [5, 6, 7, 10, 13, 14].contains(&(code & 0xff)))

@@ -58,8 +58,13 @@ impl Group {
             Pools::Postgres(pool) => pool,
         };
         let Some((text, arguments)) = dialect::postgres_group(self)? else { return Ok(Verdict::Committed(vec![])) };
-        let answer = timeout(PATIENCE, sqlx::query_with(AssertSqlSafe(text), arguments).fetch_all(pool)).await;
-        match answer.map_err(|_| Error::Unavailable("the database did not answer in time; try again".into()))? {
+        let mut connection = pool.acquire().await?;
+        let statement = sqlx::query_with(AssertSqlSafe(text), arguments).fetch_all(&mut *connection);
+        let Ok(answer) = timeout(PATIENCE, statement).await else {
+            drop(connection.detach());
+            return Err(Error::Unavailable("the database did not answer in time; try again".into()));
+        };
+        match answer {
             Ok(rows) => Ok(Verdict::Committed(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)),
             Err(error) => {
                 dialect::short_step(&error).map(|step| Verdict::FellShort(StepId(step))).ok_or_else(|| error.into())

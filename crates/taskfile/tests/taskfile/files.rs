@@ -47,6 +47,28 @@ fn input_reaches_the_model_as_it_was_typed() {
 }
 
 #[test]
+fn input_is_otherwise_yaml() {
+    for (typed, expected) in [
+        (
+            "list: #of firms\n    - a\n    - #sale\n    - #first\n      b: 1.5",
+            json!({"list": ["a", "#sale", {"b": 1.5}]}),
+        ),
+        ("lang: C# developers and\n    their tools", json!({"lang": "C# developers and their tools"})),
+        ("\"q q\": What of\n    issue #12 and why", json!({"q q": "What of issue #12 and why"})),
+        ("q:\n    固 #12", json!({"q": "固 #12"})),
+        ("notes: \"first\n    note: see #3\"", json!({"notes": "first note: see #3"})),
+        ("t: {\n    a: 1.10,\n    lang: C#\n    }", json!({"t": {"a": 1.1, "lang": "C#"}})),
+        (
+            "C#:\n    n: 2.0\n    e: 1e-3\n    none:\n    #a comment\n    last:",
+            json!({"C#": {"n": 2.0, "e": 0.001, "none": null, "last": null}}),
+        ),
+        ("v: &v 1.10\n  w: *v\n  b: |\n    use v: 1.10", json!({"v": "1.10", "w": "1.10", "b": "use v: 1.10\n"})),
+    ] {
+        assert_eq!(to_json(&task(&format!("input:\n  {typed}"))).unwrap()["input"], expected, "{typed}");
+    }
+}
+
+#[test]
 fn bare_values_mean_what_they_say() {
     for when in ["@daily", "*/5 * * * *", "0 8 * * MON#1", "time:2030-01-31T08:00:00+01:00"] {
         assert_eq!(task(&format!("when: {when} # a comment")).schedule.unwrap().when, when);

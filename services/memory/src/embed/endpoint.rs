@@ -71,9 +71,15 @@ impl Endpoint {
         }
         let mut vectors = Vec::new();
         for text in texts {
-            vectors.push(match self.passages_at_once(std::slice::from_ref(text)).await {
+            let alone = || self.passages_at_once(std::slice::from_ref(text));
+            let mut outcome = alone().await;
+            if outcome.as_ref().is_err_and(|error| error.is::<Refused>()) {
+                // It is the text that is refused only if the server works, and then refuses it again.
+                self.probe().await?;
+                outcome = alone().await;
+            }
+            vectors.push(match outcome {
                 Err(error) if error.is::<Refused>() => {
-                    self.probe().await?;
                     tracing::warn!("{error}; one memory will be found by keywords alone");
                     Vec::new()
                 }

@@ -75,12 +75,12 @@ impl Store {
             self.db.drain(|| delete(text)).await?;
         }
         // What was stored meanwhile goes with the counter.
-        let mut tx = self.write(owner).await?.tx;
+        let mut writer = self.write(owner).await?;
         for text in deletes {
-            while delete(text).execute(&mut tx).await? > 0 {}
+            while delete(text).execute(&mut writer.tx).await? > 0 {}
         }
-        sql("DELETE FROM memory_owners WHERE owner = $1").bind(owner).execute(&mut tx).await?;
-        tx.commit().await?;
+        sql("DELETE FROM memory_owners WHERE owner = $1").bind(owner).execute(&mut writer.tx).await?;
+        writer.tx.commit().await?;
         self.db.scrub().await
     }
 }

@@ -22,7 +22,14 @@ pub struct Stored {
     pub revision: i64,
     /// The title that a task file was applied under.
     pub file_title: Option<String>,
-    pub file_sets_status: bool,
+    pub file_keys: FileKeys,
+}
+
+/// Which of the settings that may also be changed by hand its file had.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct FileKeys {
+    pub status: bool,
+    pub model: bool,
 }
 
 /// A task's row, which is written only if nobody has written it since it was read.
@@ -48,7 +55,7 @@ impl Stored {
             task.title.to_lowercase().into(),
             given(&task.parent_task_id).into(),
             self.file_title.as_deref().into(),
-            self.file_sets_status.into(),
+            (i64::from(self.file_keys.status) | i64::from(self.file_keys.model) << 1).into(),
             given(&task.latest_run_id).into(),
             task.encode_to_vec().into(),
         ];
@@ -58,7 +65,7 @@ impl Stored {
 
 pub(super) fn write(group: &mut Group, mut tasks: Vec<(&Owner, &TaskWrite)>) {
     const COLUMNS: &str = "owner, id, revision, priority, next_fire, agent_id, lower_title, parent_id, file_title, \
-         file_sets_status, latest_run_id, spec";
+         file_keys, latest_run_id, spec";
     tasks.sort_unstable_by_key(|(_, task)| &task.id);
     let rows = |new: bool| {
         tasks.iter().filter(move |(_, task)| task.is_new == new).map(|&(owner, task)| {
@@ -73,7 +80,7 @@ pub(super) fn write(group: &mut Group, mut tasks: Vec<(&Owner, &TaskWrite)>) {
     let update = sql("UPDATE tasks
          SET revision = batch.revision, priority = batch.priority, next_fire = batch.next_fire, firing_until = 0,
              agent_id = batch.agent_id, lower_title = batch.lower_title, parent_id = batch.parent_id,
-             file_title = batch.file_title, file_sets_status = batch.file_sets_status,
+             file_title = batch.file_title, file_keys = batch.file_keys,
              latest_run_id = batch.latest_run_id, spec = batch.spec
          FROM batch WHERE tasks.owner = batch.owner AND tasks.id = batch.id AND tasks.revision = batch.revision - 1")
     .batch(COLUMNS, rows(false));
@@ -82,7 +89,7 @@ pub(super) fn write(group: &mut Group, mut tasks: Vec<(&Owner, &TaskWrite)>) {
 }
 
 fn select(owner: &Owner) -> Query {
-    sql("SELECT t.spec, t.revision, t.file_title, t.file_sets_status, t.parent_id, r.state
+    sql("SELECT t.spec, t.revision, t.file_title, t.file_keys, t.parent_id, r.state
          FROM tasks t LEFT JOIN runs r ON r.owner = t.owner AND r.id = t.latest_run_id WHERE t.owner = $1")
     .bind(owner)
 }
@@ -99,11 +106,12 @@ fn task(row: &Row) -> Result<Task> {
 }
 
 fn stored(row: Row) -> Result<Stored> {
+    let keys: i64 = row.get("file_keys")?;
     Ok(Stored {
         task: task(&row)?,
         revision: row.get("revision")?,
         file_title: row.get("file_title")?,
-        file_sets_status: row.get("file_sets_status")?,
+        file_keys: FileKeys { status: keys & 1 != 0, model: keys & 2 != 0 },
     })
 }
 

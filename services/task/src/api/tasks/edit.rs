@@ -12,7 +12,11 @@ use prost_types::FieldMask;
 use crate::{
     api::validate,
     app::App,
-    store::{Write, activity, agents, tasks, tasks::Stored, until_uncontested},
+    store::{
+        Write, activity, agents, tasks,
+        tasks::{FileKeys, Stored},
+        until_uncontested,
+    },
 };
 
 const OUTPUT_ONLY: [&str; 6] =
@@ -29,7 +33,7 @@ pub(super) async fn draft(app: &App, owner: &Owner, given: Task) -> Result<(Stor
     check_parent(app, owner, &task).await?;
     let mut write = Write::new(owner.clone());
     write.activity.push(activity::new(Kind::TaskCreated, now.as_microsecond(), &task.id, "", &task.title));
-    Ok((Stored { task, revision: 0, file_title: None, file_sets_status: false }, write))
+    Ok((Stored { task, revision: 0, file_title: None, file_keys: FileKeys::default() }, write))
 }
 
 /// Stores a task without launching it.
@@ -52,8 +56,8 @@ pub(super) async fn update(app: &App, owner: &Owner, given: &Task, mask: Option<
         let stored = tasks::get(&app.db, owner, &given.id).await?;
         let mut task = stored.task.clone();
         validate::masked(&mut task, given, mask, &OUTPUT_ONLY)?;
-        let file_sets_status = stored.file_sets_status;
-        replace(app, owner, stored, task, file_sets_status).await
+        let file_keys = stored.file_keys;
+        replace(app, owner, stored, task, file_keys).await
     })
     .await
 }
@@ -68,31 +72,34 @@ pub(super) async fn apply_file(app: &App, owner: &Owner, request: &ApplyTaskFile
     if schedule.time_zone.is_empty() {
         schedule.time_zone.clone_from(&request.time_zone);
     }
-    let file_sets_status = schedule.status() != Status::Unspecified;
+    let file_keys = FileKeys { status: schedule.status() != Status::Unspecified, model: !file.model.is_empty() };
     until_uncontested(|| async {
         let Some(stored) = tasks::applied_as(&app.db, owner, &file.title).await? else {
             let (stored, write) = draft(app, owner, file.clone()).await?;
             check_agent(app, owner, &stored.task).await?;
-            return save(app, Stored { file_title: Some(file.title.clone()), file_sets_status, ..stored }, write).await;
+            return save(app, Stored { file_title: Some(file.title.clone()), file_keys, ..stored }, write).await;
         };
         // The file decides everything that a file can say.
         let Task { id, parent_task_id, metadata, state, latest_run_id, create_time, update_time, .. } =
             stored.task.clone();
         let mut task =
             Task { id, parent_task_id, metadata, state, latest_run_id, create_time, update_time, ..file.clone() };
-        // But a task that someone paused does not start spending again because its folder was applied.
-        if let (false, false, Some(before)) = (file_sets_status, stored.file_sets_status, &stored.task.schedule) {
+        // But applying a folder must not restart a task that someone paused, or take it off the model that they chose.
+        if let (false, false, Some(before)) = (file_keys.status, stored.file_keys.status, &stored.task.schedule) {
             task.schedule.get_or_insert_default().status = before.status;
         }
-        replace(app, owner, stored, task, file_sets_status).await
+        if !file_keys.model && !stored.file_keys.model {
+            task.model.clone_from(&stored.task.model);
+        }
+        replace(app, owner, stored, task, file_keys).await
     })
     .await
 }
 
-async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task, file_sets_status: bool) -> Result<Task> {
+async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task, file_keys: FileKeys) -> Result<Task> {
     let (before, now) = (&stored.task, app.clock.now());
     validate::task(&mut task, before.schedule.as_ref(), now)?;
-    if task == *before && file_sets_status == stored.file_sets_status {
+    if task == *before && file_keys == stored.file_keys {
         return Ok(task);
     }
     if task.agent_id != before.agent_id {
@@ -107,7 +114,7 @@ async fn replace(app: &App, owner: &Owner, stored: Stored, mut task: Task, file_
     task.update_time = Some(time::from_jiff(now));
     let mut write = Write::new(owner.clone());
     write.activity.push(activity::new(Kind::TaskUpdated, now.as_microsecond(), &task.id, "", &task.title));
-    save(app, Stored { task, file_sets_status, ..stored }, write).await
+    save(app, Stored { task, file_keys, ..stored }, write).await
 }
 
 pub(super) async fn check_agent(app: &App, owner: &Owner, task: &Task) -> Result<()> {
