@@ -28,7 +28,7 @@ pub fn discord(message: &Message) -> Value {
 }
 
 fn compose(headline: &str, bold: &str, body: &str) -> String {
-    let headline = legwork_common::text::one_line(&headline);
+    let headline = legwork_common::text::one_line(headline);
     let headline = if headline.is_empty() { headline } else { format!("{bold}{headline}{bold}") };
     let text = format!("{headline}\n\n{body}").trim().to_owned();
     // Servers that imitate Slack's webhooks, such as Mattermost, act on these as plain words.
