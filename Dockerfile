@@ -30,6 +30,8 @@ RUN mkdir /outline \
     && find . -regextype egrep -regex '.*/(lib|main|build|benches/[^/]*)\.rs' -exec install -D /tmp/empty.rs /outline/{} \;
 
 FROM ${RUST_IMAGE} AS build
+# `false` lets a machine with little memory build it.
+ARG CARGO_PROFILE_RELEASE_LTO=true
 WORKDIR /source
 COPY --from=outline /outline .
 RUN cargo build --release --locked --package legwork

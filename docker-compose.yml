@@ -58,6 +58,7 @@ services:
       args:
         RUST_IMAGE:
         RUNTIME_IMAGE:
+        CARGO_PROFILE_RELEASE_LTO:
     network_mode: none
     healthcheck: { disable: true }
     working_dir: /secrets
