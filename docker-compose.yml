@@ -56,9 +56,10 @@ services:
     build:
       context: .
       args:
-        RUST_IMAGE:
-        RUNTIME_IMAGE:
-        CARGO_PROFILE_RELEASE_LTO:
+        # Spelled out, because Compose 1 passes an unset one on as empty.
+        RUST_IMAGE: ${RUST_IMAGE:-rust:1.95-bookworm}
+        RUNTIME_IMAGE: ${RUNTIME_IMAGE:-debian:bookworm-slim}
+        CARGO_PROFILE_RELEASE_LTO: ${CARGO_PROFILE_RELEASE_LTO:-true}
     network_mode: none
     healthcheck: { disable: true }
     working_dir: /secrets
