@@ -54,7 +54,7 @@ fn input_is_otherwise_yaml() {
             json!({"list": ["a", "#sale", {"b": 1.5}]}),
         ),
         ("lang: C# developers and\n    their tools", json!({"lang": "C# developers and their tools"})),
-        ("\"q q\": What of\n    issue #12 and why", json!({"q q": "What of issue #12 and why"})),
+        ("\"q q\": What of\n    order #12 and why", json!({"q q": "What of order #12 and why"})),
         ("q:\n    固 #12", json!({"q": "固 #12"})),
         ("notes: \"first\n    note: see #3\"", json!({"notes": "first note: see #3"})),
         ("t: {\n    a: 1.10,\n    lang: C#\n    }", json!({"t": {"a": 1.1, "lang": "C#"}})),
